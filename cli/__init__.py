@@ -1,0 +1,1 @@
+"""The `repro` command, a file per subcommand."""

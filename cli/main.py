@@ -1,0 +1,14 @@
+"""The `repro` command. Subcommands import the engine lazily, so that `--help` stays quick."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+@app.callback()
+def describe() -> None:
+    """Rerun a numerical bug report and name its cause."""
+
+
+def main() -> None:
+    app()

@@ -1,0 +1,1 @@
+"""The engine: a report goes in, a verdict comes out."""

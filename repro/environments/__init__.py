@@ -1,0 +1,1 @@
+"""Builds and caches the Python environments that scripts run in."""

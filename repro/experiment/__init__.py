@@ -1,0 +1,1 @@
+"""Which settings to run, the runs, and the symptom in each."""

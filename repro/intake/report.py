@@ -1,0 +1,82 @@
+"""What a report says, as data. Nothing here has been run."""
+
+from typing import Literal
+
+from repro.values import Value
+
+Device = Literal["cpu", "gpu", "tpu"]
+
+
+class Raised(Value):
+    """An exception that the reporter pasted."""
+
+    type: str  # the last part of a dotted name
+    message: str
+
+
+class Claim(Value):
+    """A piece of output that the reporter pasted, or a result given in prose."""
+
+    text: str  # without prompts, comment signs and remarks such as "<-- wrong"
+    role: Literal["got", "expected"] = "got"
+    judged: Literal["right", "wrong"] | None = None  # the reporter's remark on output that they got
+    line: int | None = None  # first line of the script's statement that produced it
+    device: Device | None = None
+    setting: str | None = None  # NAME=VALUE, where it was produced under another setting than the script's
+    in_prose: bool = False
+    raised: Raised | None = None
+
+
+class Trial(Value):
+    """A switch that the reporter says they tried. Never a guess, and never someone else's quoted words."""
+
+    setting: str  # NAME=VALUE, or: tf32-off, float64, cpu, cudnn-off, cudnn-on, hybridize-off, older-gpu
+    cured: bool
+    quote: str
+
+
+class ReportedEnvironment(Value):
+    package: str | None = None  # the flavour as installed: mxnet-mkl, mxnet-cu112, torch
+    version: str | None = None  # a PEP 440 release with no local part
+    commit: str | None = None
+    nightly: bool = False
+    from_source: bool = False
+    mkldnn: bool | None = None  # whether the build has it, where the report tells
+    python: str | None = None
+    numpy: str | None = None
+    os: str | None = None
+    cuda: str | None = None
+    cudnn: str | None = None
+    gpu: str | None = None  # the card on which the fault shows
+    capability: tuple[int, int] | None = None
+    pins: dict[str, str] = {}  # versions of other packages
+    variables: dict[str, str] = {}  # in force when the framework loads: command line, dump, or set before the import
+
+
+class Attachment(Value):
+    name: str
+    url: str
+
+
+class Report(Value):
+    title: str = ""
+    text: str = ""  # the cleaned text
+    numerical: bool
+    framework: str | None = None
+    imports: tuple[str, ...] = ()  # top-level modules that the script imports, less the standard library
+    script: str | None = None
+    alternatives: tuple[str, ...] = ()  # other complete scripts in the report
+    echo_lines: tuple[int, ...] = ()  # first lines of bare expressions whose value a prompt or notebook showed
+    repairs: tuple[str, ...] = ()
+    environment: ReportedEnvironment = ReportedEnvironment()
+    device: Device | None = None  # where the fault was seen, from the script or the prose
+    intermittent: bool = False  # the reporter says that results change between runs, or fail only sometimes
+    claims: tuple[Claim, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    attachments: tuple[Attachment, ...] = ()
+    needed_files: tuple[str, ...] = ()  # files that the script reads and does not write
+    missing: tuple[str, ...] = ()  # what to supply; a report with any cannot be run
+
+    @property
+    def reported_version(self) -> str | None:
+        return self.environment.version
