@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from pydantic import Field
+
 from repro.values import Value
 
 
@@ -11,7 +13,7 @@ class Environment(Value):
     python_version: str
     package: str | None = None  # the distribution that supplies the framework
     version: str | None = None  # its version
-    packages: dict[str, str] = {}
+    packages: dict[str, str] = Field(default_factory=dict)
     stand_in: bool = False  # another release than the reporter's
     notes: tuple[str, ...] = ()  # substitutions, as sentences for the comment
 
