@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint lock
+.PHONY: setup redis demo test lint lock
 
 setup: .venv/installed
 
@@ -14,7 +14,10 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/repro run examples/tf32-convolution.md
 
-test: setup
+redis: setup
+	scripts/install-redis
+
+test: setup redis
 	$(BIN)/pytest
 
 lint: setup
