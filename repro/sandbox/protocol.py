@@ -29,6 +29,7 @@ class RunRequest(Value):
     files: Path | None = None  # a folder whose content the run finds in its working directory
     models: Path | None = None  # a folder that the run may read
     one_core: bool = False  # pin every thread of the run to one core
+    gpu: bool = False  # also open the NVIDIA devices; such requests get a parent of their own
     limits: Limits = Limits()
 
 
