@@ -1,0 +1,60 @@
+"""The operator's settings that concern GitHub, read from the environment."""
+
+from typing import Self
+
+from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class SettingsError(Exception):
+    """The message names each faulty variable, and never shows a value."""
+
+
+class Settings(BaseSettings):
+    """Each field is read from the variable of its name in capitals."""
+
+    model_config = SettingsConfigDict(frozen=True, env_ignore_empty=True)
+
+    @classmethod
+    def load(cls) -> Self:
+        try:
+            return cls()
+        except ValidationError as error:
+            faults = []
+            for fault in error.errors():
+                name = "".join(str(part).upper() for part in fault["loc"][:1])
+                reason = "not set" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
+                faults.append(f"{name}: {reason}" if name else reason)
+            raise SettingsError("; ".join(faults)) from None
+
+
+class WebhookSettings(Settings):
+    github_webhook_secret: SecretStr
+    repro_repositories: str = ""
+
+    def serves(self, repository: str) -> bool:
+        """With no list, every repository whose deliveries bear the secret is served."""
+        listed = {entry.strip().lower() for entry in self.repro_repositories.split(",")} - {""}
+        name = repository.lower()
+        return not listed or name in listed or name.partition("/")[0] in listed
+
+
+class GitHubSettings(Settings):
+    github_api_url: str = Field(default="https://api.github.com", pattern=r"^https?://\S+$")
+    github_app_id: str | None = None
+    github_private_key_file: FilePath | None = None
+    github_token: SecretStr | None = None
+    repro_github_timeout_seconds: int = Field(default=15, gt=0)
+    repro_github_write_gap_seconds: float = Field(default=1, ge=0)  # GitHub asks for a second between writes
+
+    @model_validator(mode="after")
+    def _check_credentials(self) -> Self:
+        if (self.github_app_id is None) != (self.github_private_key_file is None):
+            raise ValueError("set GITHUB_APP_ID and GITHUB_PRIVATE_KEY_FILE together")
+        if self.github_app_id is None and self.github_token is None:
+            raise ValueError("set GITHUB_APP_ID and GITHUB_PRIVATE_KEY_FILE, or GITHUB_TOKEN")
+        return self
+
+
+SECRET_VARIABLES = ("GITHUB_WEBHOOK_SECRET", "GITHUB_PRIVATE_KEY_FILE", "GITHUB_TOKEN")
+CREDENTIAL_VARIABLES = ("GITHUB_PRIVATE_KEY_FILE", "GITHUB_TOKEN")

@@ -1,0 +1,1 @@
+from tests.support.fixtures import client, github  # noqa: F401
