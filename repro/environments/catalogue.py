@@ -107,6 +107,6 @@ def _runnable(framework: str, offers: Iterable[Offer]) -> list[Offer]:
     for offer in offers:
         allowed = SpecifierSet(recipe.needs(offer.version).python)
         pythons = frozenset(minor for minor in offer.pythons if minor in PYTHON_MINORS and f"3.{minor}" in allowed)
-        if pythons and offer.release >= Version(recipe.oldest):
+        if pythons and offer.release >= Version(recipe.oldest) and offer.version.public not in recipe.broken:
             runnable.append(replace(offer, pythons=pythons))
     return runnable

@@ -23,6 +23,7 @@ class Recipe:
     package: str
     oldest: str
     rules: tuple[Rule, ...] = ()
+    broken: tuple[str, ...] = ()  # wheels that install and do not load
     unpinned: tuple[str, ...] = ()  # dependencies whose declared bounds are ignored
     contemporaries: tuple[str, ...] = ()  # installed in a release that the framework already knew
     conda_package: str | None = None  # conda-forge's CPU build
@@ -48,6 +49,7 @@ RECIPES = {
             Rule("<1.3", python="<3.8"),
             Rule(">=1.6", numpy=">=1.16.1"),
         ),
+        broken=("1.8.0",),  # it lacks its OpenBLAS, which 1.8.0.post0 has
         unpinned=("numpy", "requests"),  # the old pins have no wheels for later Pythons
     ),
     "torch": Recipe(
