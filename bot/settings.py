@@ -1,5 +1,7 @@
 """The operator's settings that concern GitHub, read from the environment."""
 
+import os
+from pathlib import Path
 from typing import Self
 
 from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
@@ -26,6 +28,14 @@ class Settings(BaseSettings):
                 reason = "not set" if fault["type"] == "missing" else fault["msg"].removeprefix("Value error, ")
                 faults.append(f"{name}: {reason}" if name else reason)
             raise SettingsError("; ".join(faults)) from None
+
+
+def _default_data_directory() -> Path:
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "reprobot"
+
+
+class StorageSettings(Settings):
+    repro_data_dir: Path = Field(default_factory=_default_data_directory)
 
 
 class WebhookSettings(Settings):

@@ -47,7 +47,7 @@ def _check_settings() -> None:
 
 
 def _run_service(host: str, port: int) -> None:
-    from bot.settings import CREDENTIAL_VARIABLES, SECRET_VARIABLES
+    from bot.settings import CREDENTIAL_VARIABLES, SECRET_VARIABLES, StorageSettings
     from workers.redis_server import PrivateRedis
     from workers.supervisor import Program, supervise
 
@@ -63,7 +63,7 @@ def _run_service(host: str, port: int) -> None:
     programs = []
     with ExitStack() as stack:
         if not environment.get("REDIS_URL"):
-            redis = PrivateRedis(_data_directory() / "redis")
+            redis = PrivateRedis(StorageSettings.load().repro_data_dir / "redis")
             stack.enter_context(_sole_use(redis.directory))
             programs.append(Program("Redis", redis.prepare(), without(SECRET_VARIABLES)))
             environment["REDIS_URL"] = redis.url
@@ -73,12 +73,6 @@ def _run_service(host: str, port: int) -> None:
             Program("the web server", web, without(CREDENTIAL_VARIABLES)),
         ]
         supervise(programs)
-
-
-def _data_directory() -> Path:
-    if chosen := os.environ.get("REPRO_DATA_DIR"):
-        return Path(chosen)
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share") / "reprobot"
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from workers.store import JobStore
 
 log = logging.getLogger(__name__)
 
-TIMEOUT_SECONDS = 0.8  # a silent Redis must become a 503 within two seconds
+TIMEOUT_SECONDS = 1.2  # a silent Redis must become a 503 within two seconds
 
 
 class Inbox:
