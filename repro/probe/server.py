@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import Any, NoReturn
 
 from .bytecode import compile_ahead
+from .semaphores import use_unnamed_semaphores
 
 END_MARK = b"\nfinished\n"
 MESSAGE_BYTES = 1 << 16
@@ -84,6 +85,7 @@ def main(probe_folder: str, entry_name: str, names: str, control_fd: str) -> NoR
         narrower = _Narrower()
         if entry_name != "canary":
             compile_ahead(probe_folder)
+            use_unnamed_semaphores()
         entry = importlib.import_module("." + entry_name, __package__)
         entry.preload(names.split(",") if names else [])
         gc.freeze()  # a child's collections would otherwise copy every page of the import

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from repro.sandbox.parent import Parent, ParentLostError
-from repro.sandbox.protocol import RunRequest, RunResult
+from repro.sandbox.protocol import RunRequest, RunResult, SandboxUnavailableError
 from repro.sandbox.selftest import check_sandbox, usable_abi
 
 
@@ -55,8 +55,13 @@ class LocalRunner:
         self.close()
 
     def _run_once(self, request: RunRequest, core: int | None) -> RunResult:
-        check_sandbox(self._max_abi)
-        return self._parent_for(request).run(request, core)
+        parent = self._parent_for(request)
+        try:
+            check_sandbox(self._max_abi)  # while the parent imports
+        except SandboxUnavailableError:
+            parent.close()
+            raise
+        return parent.run(request, core)
 
     def _parent_for(self, request: RunRequest) -> Parent:
         environment, variables = request.environment, frozenset(request.variables.items())

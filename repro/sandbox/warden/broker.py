@@ -18,7 +18,7 @@ _NOTIFICATION = struct.Struct("QIIiIQ6Q")
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW = -100, 0x100
 _PATH_MAX = 4096
 _TIMES_BYTES = 32
-_UNCHANGED_OWNER = -1
+_UNCHANGED_OWNER = _EVERY_PROCESS = -1
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -133,9 +133,7 @@ class Broker:
 
 def _judge_process_call(call: Call) -> bool:
     target, group = call.integer(PROCESS_ARGUMENT[call.name]), os.getpgid(call.thread)
-    if target == 0 or os.getpgid(abs(target)) != group:
-        raise OSError(errno.EPERM, "outside the run")
-    if target == -1:  # every process, not the group of process 1
+    if target in (0, _EVERY_PROCESS) or os.getpgid(abs(target)) != group:
         raise OSError(errno.EPERM, "outside the run")
     if call.name == "kill" and target < 0 and target != -group:
         os.kill(-target, call.integer(1))  # it believes that it leads a group of its own

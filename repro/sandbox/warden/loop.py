@@ -165,8 +165,9 @@ class Warden:
         if meter.figures(f"/proc/{pid}/status", b"PPid", b"Tgid") != [self._parent.leader, pid]:
             return False
         run.ruleset.allow([f"/proc/{pid}"], kernel.READ)
-        largest_file = run.bounds.disk_mb * meter.MEGABYTE
-        resource.prlimit(pid, resource.RLIMIT_FSIZE, (largest_file, largest_file))
+        largest_file = max(run.bounds.disk_mb, 0) * meter.MEGABYTE
+        with suppress(PermissionError, OverflowError):  # the host's own limit is lower
+            resource.prlimit(pid, resource.RLIMIT_FSIZE, (largest_file, largest_file))
         if run.core is not None:
             os.sched_setaffinity(pid, {run.core})
         exited = os.pidfd_open(pid)
