@@ -88,10 +88,12 @@ def nearest_first(offers: list[Offer], wanted: Version | None) -> list[Offer]:
         return [best[release] for release in reversed(releases)]
     position = bisect_left(releases, target) - (0 if target in best else 0.5)
 
-    def distance(index: int) -> tuple[bool, int, float]:
+    def distance(index: int) -> tuple[bool, int, int, float]:
         release = releases[index]
         other_major = release.major != target.major
-        return other_major, 0 if other_major else abs(release.minor - target.minor), abs(index - position)
+        minors = 0 if other_major else abs(release.minor - target.minor)
+        patches = 0 if other_major or minors else abs(release.micro - target.micro)
+        return other_major, minors, patches, abs(index - position)
 
     return [best[releases[index]] for index in sorted(range(len(releases)), key=distance)]
 

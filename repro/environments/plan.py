@@ -65,7 +65,7 @@ class Planner:
             if lines := self._extra(extra, offer, python):
                 requirements += lines
             else:
-                notes.append(f"`{extra}` was left out: no CPU build of it that fits is available to this runner.")
+                notes.append(f"`{extra}` was left out: this runner has no binary CPU build of it that fits.")
         overrides = tuple(numpy if name == "numpy" else name for name in self._recipe.unpinned)
         return Plan(
             offer.package, offer.version.public, python, tuple(sorted(set(requirements))), overrides, conda
@@ -129,7 +129,7 @@ class Planner:
             return [line, *self._extra("torch", main, python)] if line else []
         framework = next((name for name, recipe in RECIPES.items() if recipe.package == package), None)
         if framework is None or framework == self._wish.framework:
-            return [package]
+            return [package] if any(python in wheel.pythons for wheel in self._catalogue.wheels(package)) else []
         offer = self._second_framework(framework, python)
         if not offer:
             return []
