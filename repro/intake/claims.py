@@ -1,0 +1,108 @@
+"""Pasted outputs as claims, each with the statement, device and verdict that the report gives it."""
+
+import re
+from collections.abc import Iterator
+
+from repro.intake import cues, outputs
+from repro.intake.comments import commented_claims
+from repro.intake.listing import Line, Segment
+from repro.intake.report import Claim
+from repro.intake.script import Script
+
+MAX_LABEL_CHARACTERS = 60
+
+_ABOUT_SETUP = re.compile(r"__version__|version\.|get_device_name|is_available\(|num_gpus\(|feature_list|sys\.version")
+_SETUP_HEADING = re.compile(r"(?i)environment|versions?\b|system info|build info|platform|hardware|\bos\b|package used")
+_SETUP_LEAD = re.compile(r"(?i)pip3? (?:list|freeze|show)|conda list|nvidia-smi|lscpu|diagnos|collect_env")
+_RUN_LABEL = re.compile(
+    r"(?i)[#=*\- ]*(?:(?:on|with|without|run|first|second|my|the) +)*"
+    r"(?:cpu|gpu|cuda|tpu|expected|actual|got|outputs?|results?|run|[A-Z_\d]+=\S+)\b[\w ()=]{0,30}?[:=*\- ]*"
+)
+
+
+def script_claims(script: Script) -> list[Claim]:
+    """What was pasted among the statements or written into comments, in the script's order."""
+    placed = list(commented_claims(script.lines, script.tree)) if script.tree else []
+    for number, line in enumerate(script.lines, 1):
+        placed += [(number, claim) for claim in line_claims(line, number)]
+    return [claim for _, claim in sorted(placed, key=lambda pair: pair[0])]
+
+
+def line_claims(line: Line, number: int | None) -> list[Claim]:
+    if not line.pasted or _ABOUT_SETUP.search(line.text):
+        return []
+    device = cues.device_in_code(line.text) or (
+        "cpu" if re.search(r"(?<!\))\.cpu\(\d?\)\)|[\"']cpu[\"']", line.text) else None
+    )
+    claims = _read(line.pasted, label="")
+    return [claim.model_copy(update={"line": number if line.tied else None, "device": device}) for claim in claims]
+
+
+def output_claims(segment: Segment, has_script: bool) -> list[Claim]:
+    text = segment.text.strip("\n")
+    if not outputs.find_raised(text) and _describes_setup(segment, text):
+        return []
+    if not segment.fenced and not has_script and not re.search(r"\d\.\d|nan|inf|Error", text):
+        return []
+    label = segment.lead
+    if not cues.says_got(label) and re.match(r"(?i)expected \w+\W*$", segment.heading):
+        label = f"{label} expected"
+    return _read(text, label)
+
+
+def _describes_setup(segment: Segment, text: str) -> bool:
+    lines = [line for line in text.split("\n") if line.strip()]
+    if _SETUP_LEAD.search(segment.lead) or 2 * sum(map(outputs.is_setup, lines)) > len(lines):
+        return True
+    is_introduced = re.search(r"(?i)output|result|prints|\bg[eo]t\b|gives", segment.lead)
+    return bool(_SETUP_HEADING.search(segment.heading) and not is_introduced)
+
+
+def _read(text: str, label: str) -> list[Claim]:
+    if found := outputs.find_raised(text):
+        before, raised = found
+        traceback = text[len(before) :].strip("\n")
+        return [*_read(before, label), Claim(text=traceback, raised=raised, device=cues.device_in_label(label))]
+    claims = []
+    for own_label, body in _runs(outputs.without_noise(text)):
+        words = own_label or label
+        remarks = [found[1] for line in body if (found := outputs.REMARK.search(line))]
+        plain = "\n".join(outputs.REMARK.sub("", line).rstrip() for line in body).strip("\n")
+        if not outputs.VALUE.search(plain) and not re.search(r"float\d|int\d", plain):
+            continue
+        is_expected = cues.says_expected(words) or any(re.fullmatch(r"(?i)expected\W*", said) for said in remarks)
+        judged = cues.judgement(" ".join(remarks)) if len(body) <= 2 * len(remarks) else None
+        if not remarks and len(words) <= MAX_LABEL_CHARACTERS and not re.search(r"(?i)the bug|bug\W*$", words):
+            judged = cues.judgement(words)
+        claims.append(
+            Claim(
+                text=plain,
+                role="expected" if is_expected else "got",
+                judged=None if is_expected else judged,
+                device=cues.device_in_label(words) if len(words) <= 2 * MAX_LABEL_CHARACTERS else None,
+            )
+        )
+        claims += _expected_in(remarks)
+    return claims
+
+
+def _expected_in(remarks: list[str]) -> Iterator[Claim]:
+    for remark in remarks:
+        if (found := re.search(r"(?i)(?:should be|expected):? +(.+)", remark)) and outputs.looks_like_output(found[1]):
+            yield Claim(text=found[1], role="expected", in_prose=True)
+
+
+def _runs(text: str) -> list[tuple[str, list[str]]]:
+    """Split one block that holds several labelled runs, such as "# CPU" and "# GPU"."""
+    runs: list[tuple[str, list[str]]] = [("", [])]
+    for line in text.split("\n"):
+        is_comment = line.startswith(("# ", "// ")) and not outputs.looks_like_output(line.lstrip("#/ "))
+        if is_comment or (len(line) < MAX_LABEL_CHARACTERS and _RUN_LABEL.fullmatch(line) and _is_bare(line)):
+            runs.append((line, []))
+        else:
+            runs[-1][1].append(line)
+    return runs
+
+
+def _is_bare(line: str) -> bool:
+    return not outputs.VALUE.search(re.sub(r"(?i)\brun \d+|[A-Z_\d]+=\S+", "", line))

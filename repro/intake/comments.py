@@ -1,0 +1,154 @@
+"""Results that a reporter wrote into the script as comments."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from repro.intake import cues, outputs
+from repro.intake.listing import Line
+from repro.intake.report import Claim
+from repro.intake.syntax import dotted_name, kind_of, split_comment
+
+_CUE = re.compile(
+    r"(?i)(?:[-=]{0,2}>+|=|(?:(?:i |we |but |it |this |the )?(?:prints?|out(?:puts?)?|results?|returns?|gives?|got|gets?|actual|"
+    r"expect(?:ed|s|ing)?|should (?:be|print|give|return)|wrong|correct|ok|bug)\b(?: (?:is|value|output|result))?))[:,]? *"
+)
+_EXPECTED_TOO = re.compile(r"(?i)[,;(]? *(?:but )?\b(?:expected|should be|instead of|correct is)\b:? *(.*?)\)?$")
+_GOT_TOO = re.compile(r"(?i)[,;] *(?:but )?(?:i )?(?:got|gets?|actual|prints|returns)\b:? *(.*)$")
+_STARTS_WITH_VALUE = re.compile(
+    r"[\[(<]|(?:tensor|[aA]rray|DeviceArray|np\.\w+|torch\.\w+)\(|(?:nan|-?inf|True|False)\b|[-+]?\.?\d"
+)
+_TRAILING_WORDS = re.compile(
+    r"(?<=[\d\])efn.])(?:,| -+|) +\(?(?!nan|inf|True|False)([^\W\d][^\d\[\]=]*|[!?\u2705\u274c\u2713\u2717].*)$"
+)
+
+
+def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int, Claim]]:
+    """Yield each claim with the line at which it stands. A bare expression that has one is marked as echoed."""
+    labels = _printed_labels(tree)
+    top_level = {id(statement) for statement in tree.body}
+    shown = [node for node in ast.walk(tree) if isinstance(node, ast.Expr | ast.Assert)]
+    unanswered = 0
+    for statement in sorted(shown, key=lambda node: node.lineno):
+        end = statement.end_lineno or statement.lineno
+        called = (
+            dotted_name(statement.value.func)
+            if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
+            else ""
+        )
+        prints = called.endswith("print")
+        trailing = _read(split_comment(lines[end - 1].text)[1].lstrip("# "), labels)
+        below = list(_read_below(lines, end, labels))
+        unanswered += prints
+        if not (prints or id(statement) in top_level):
+            continue
+        for claim in trailing:
+            yield end, claim.model_copy(update={"line": statement.lineno})
+        tied = unanswered <= prints and id(statement) in top_level
+        for number, claim in below:
+            yield number, claim.model_copy(update={"line": statement.lineno if tied and not claim.raised else None})
+        if trailing or below:
+            unanswered = 0
+            if isinstance(statement, ast.Expr) and not prints and (trailing or tied) and _may_return(called, tree):
+                lines[statement.lineno - 1].echo = True
+
+
+def _may_return(called: str, tree: ast.Module) -> bool:
+    function = next((node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == called), None)
+    return "assert" not in called and (function is None or any(isinstance(n, ast.Return) for n in ast.walk(function)))
+
+
+def _printed_labels(tree: ast.Module) -> frozenset[str]:
+    texts = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    return frozenset(word[0] for text in texts if (word := re.search(r"[^\W\d]\w*", text)))
+
+
+def _read(comment: str, labels: frozenset[str]) -> list[Claim]:
+    """The claims in one comment, such as "3.0, expected 4.0"."""
+    if outputs.starts_traceback(comment) and (found := outputs.find_raised(comment)):
+        return [Claim(text=comment, raised=found[1])]
+    cue = ""
+    first = re.match(r"[^\W\d]\w*", comment)
+    labelled = bool(first and first[0] in labels and outputs.looks_like_output(comment))
+    if not labelled and (found_cue := _CUE.match(comment) or re.match(r"(?i)(?:on )?(?:cpu|gpu|cuda): *", comment)):
+        cue, comment = found_cue[0], comment[found_cue.end() :]
+    if not labelled and not _STARTS_WITH_VALUE.match(comment):
+        return []
+    is_expected = cues.says_expected(cue)
+    other = (_GOT_TOO if is_expected else _EXPECTED_TOO).search(comment[:2000])
+    text, remark = _split_remark(comment[: other.start()] if other else comment)
+    if not outputs.VALUE.search(text) or (not cue and not labelled and _is_description(text, remark)):
+        return []
+    claims = [
+        Claim(
+            text=text,
+            role="expected" if is_expected else "got",
+            judged=None if is_expected else "wrong" if other else cues.judgement(f"{cue} {remark}"),
+            device=cues.device_in_label(f"{cue} {remark}"),
+        )
+    ]
+    if other and outputs.VALUE.search(other[1]):
+        value = other[1] + ")" * (other[1].count("(") - other[1].count(")"))
+        claims.append(Claim(text=_split_remark(value)[0], role="got" if is_expected else "expected"))
+    return claims
+
+
+def _split_remark(text: str) -> tuple[str, str]:
+    found = outputs.REMARK.search(text) or (_TRAILING_WORDS.search(text) if len(text) < 500 else None)
+    return (text[: found.start()].rstrip(), found[1]) if found else (text.rstrip(), "")
+
+
+def _is_description(text: str, remark: str) -> bool:
+    """As in "# 3 layers" or "# 2. run it"."""
+    is_count = bool(re.fullmatch(r"\d+[.)]?", text) and remark)
+    return (
+        is_count and not cues.judgement(remark) and not cues.device_in_label(remark)
+    ) or not outputs.looks_like_output(text)
+
+
+def _read_below(lines: list[Line], start: int, labels: frozenset[str]) -> Iterator[tuple[int, Claim]]:
+    """Comment lines after a statement. Consecutive values make one claim, and words between them are its label."""
+    label = ""
+    current: Claim | None = None
+    texts: list[str] = []
+    first = start
+    for index in range(start, len(lines)):
+        text = lines[index].text.strip()
+        if text and not text.startswith("#"):
+            break
+        comment = re.sub(r"^#+ ?", "", text)
+        if current and current.raised and text:
+            texts.append(comment)
+            continue
+        claims = _read(comment.strip(), labels) if kind_of(comment) != "code" else []
+        if not claims and current and outputs.looks_like_output(comment) and kind_of(comment) != "code":
+            claims = [current.model_copy(update={"text": comment})]
+        if current and (len(claims) != 1 or _kind(claims[0], label) != _kind(current, label)):
+            yield first, _joined(current, texts, label)
+            current, label = None, ""
+        if not claims:
+            label = comment or label
+        elif len(claims) > 1:
+            yield from ((index + 1, claim) for claim in claims)
+        elif current:
+            texts.append(comment if comment.strip() == claims[0].text else claims[0].text)
+        else:
+            current, texts, first = claims[0], [claims[0].text], index + 1
+    if current:
+        yield first, _joined(current, texts, label)
+
+
+def _kind(claim: Claim, label: str) -> tuple[object, ...]:
+    return claim.role == "expected" or cues.says_expected(label), claim.judged, claim.device, bool(claim.raised)
+
+
+def _joined(claim: Claim, texts: list[str], label: str) -> Claim:
+    text = "\n".join(texts)
+    found = outputs.find_raised(text) if claim.raised else None
+    return Claim(
+        text=text,
+        role="expected" if cues.says_expected(label) else claim.role,
+        judged=claim.judged or cues.judgement(label),
+        device=claim.device or cues.device_in_label(label),
+        raised=found[1] if found else None,
+    )

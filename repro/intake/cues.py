@@ -1,0 +1,79 @@
+"""The wording by which reporters mark a result as right, wrong or expected, and say where it came from."""
+
+import re
+from typing import Literal
+
+from repro.intake.report import Device
+
+_NEGATED = r"(?:n't|\bnot|\bno longer|\bnever)(?: \w+)? "
+_GOOD = r"(?:correct(?:ly)?|right|fine|ok(?:ay)?|good|works?|working|pass(?:es|ed)?|match(?:es)?|agrees?|as expected)"
+_BAD = r"(?:wrong(?:ly)?|incorrect(?:ly)?|bad|bug(?:gy)?|broken|fail(?:s|ed|ing|ure)?|garbage|unexpected|mismatch)"
+_RIGHT = re.compile(rf"(?i)\b{_GOOD}\b|[\u2713\u2714\u2705]|(?<!不)正确|(?<!不)正常")
+_WRONG = re.compile(rf"(?i)\b{_BAD}\b|{_NEGATED}{_GOOD}\b|\?\?|[\u2717\u274c]|错误|不对|不正[确常]")
+_EXPECTED = re.compile(
+    r"(?i)(?<!as )(?<!un)\bexpect\w*|\bshould\b|\bought\b|\bdesired\b|\bwant(?:ed)?\b|期望|预期|应该|erwart|esperad|attendu"
+)
+_GOT = re.compile(r"(?i)\b(?:actual\w*|got|get|gives?|instead|observed|current\w*|but|however|prints|returns)\b|实际")
+_CHANGE = re.compile(
+    r"(?i)work-? ?around|\b(?:fix(?:es|ed)?|patch|instead|solution|propos\w+|suggest\w*)\b|goes away|disappears|"
+    r"\bif (?:i|you|we) (?:replace|change|add|remove|swap)|\b(?:replacing|changing)\b"
+)
+_BASELINE = re.compile(r"(?i)\b(?:without|w/o|unset|by default|default settings?|defaults?\b[):]*$)")
+_DEVICE_WORDS: dict[Device, re.Pattern[str]] = {
+    "cpu": re.compile(r"(?i)(?<![a-z])cpus?(?![a-z])"),
+    "gpu": re.compile(r"(?i)(?<![a-z])(?:gpus?|cuda|[gr]tx|[avhp]100)(?![a-z])"),
+    "tpu": re.compile(r"(?i)(?<![a-z])tpus?(?![a-z])"),
+}
+_GPU_CODE = re.compile(
+    r"\bgpu\(|\.cuda\(|[\"'](?:cuda|gpu)(?::[\d{%][^\"']{0,9})?[\"']|(?:CUDA|Tensorrt)ExecutionProvider|"
+    r"torch\.cuda\.\w+Tensor|[\"']cuda -|\btry_gpu\("
+)
+
+
+def judgement(words: str) -> Literal["right", "wrong"] | None:
+    """None where the words say neither, or both."""
+    wrong = _WRONG.search(words)
+    right = _RIGHT.search(_WRONG.sub("", words))
+    if bool(wrong) == bool(right):
+        return None
+    return "wrong" if wrong else "right"
+
+
+def says_expected(words: str) -> bool:
+    """The last cue decides: "I expected zeros, but I get:" introduces what was got."""
+    last = _last_sentence(words)
+    expected = max((found.end() for found in _EXPECTED.finditer(last)), default=0)
+    return bool(expected) and not says_got(last[expected:])
+
+
+def says_got(words: str) -> bool:
+    return bool(_GOT.search(words))
+
+
+def proposes_change(words: str) -> bool:
+    return bool(_CHANGE.search(_last_sentence(words).replace("instead of", ""))) and judgement(words) != "wrong"
+
+
+def names_baseline(words: str) -> bool:
+    return bool(_BASELINE.search(words))
+
+
+def device_in_label(words: str) -> Device | None:
+    named = [device for device, pattern in _DEVICE_WORDS.items() if pattern.search(_last_sentence(words))]
+    return named[0] if len(named) == 1 else None
+
+
+def device_in_code(source: str) -> Device | None:
+    code = re.sub(r"(?m)(?:^|(?<=\s))#.*", "", source)
+    return "gpu" if _GPU_CODE.search(code) else None
+
+
+def _last_sentence(words: str) -> str:
+    return re.split(r"(?<=[a-z)`][.!?]) +(?=[A-Z])", words)[-1]
+
+
+def clauses(prose: str) -> list[str]:
+    """Sentences, with wrapped lines joined and list items kept apart."""
+    joined = re.sub(r"(?<=[\w,`])\n(?=[a-z`(])", " ", prose)
+    pieces = re.split(r"\n|(?<=[^\s.][.!?]) +(?=[A-Z`(])|[\u3002\uff01\uff1f]", joined)
+    return [piece.strip()[:600] for piece in pieces if piece.strip()]

@@ -1,0 +1,89 @@
+"""Calls for the tests and functions that a report defines and never runs. A failed assertion propagates from each."""
+
+import ast
+from collections.abc import Iterator
+
+from repro.intake.syntax import dotted_name
+
+_OUTPUT_CALLS = ("print", "assert", "allclose", "check")
+
+
+def calls_to_append(tree: ast.Module) -> list[tuple[str, str]]:
+    """Pairs of a name and the source that runs it."""
+    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    unused = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name not in used]
+    fixtures = {node.name for node in tree.body if isinstance(node, ast.FunctionDef) and _is_fixture(node)}
+    calls = []
+    for node in unused:
+        if isinstance(node, ast.ClassDef):
+            calls += _method_calls(node)
+        elif node.name.startswith("test") and (call := _call(node, node.name, fixtures)):
+            calls.append((f"{node.name}()", call))
+    is_idle = not any(
+        _shows_a_result(node) for node in tree.body if not isinstance(node, ast.FunctionDef | ast.ClassDef)
+    )
+    if not calls and is_idle:
+        functions = [node for node in unused if isinstance(node, ast.FunctionDef) and _shows_a_result(node)]
+        calls = [(f"{node.name}()", call) for node in functions if (call := _call(node, node.name, fixtures))]
+    return calls
+
+
+def _shows_a_result(node: ast.AST) -> bool:
+    return any(
+        isinstance(part, ast.Assert)
+        or (isinstance(part, ast.Call) and any(word in dotted_name(part.func) for word in _OUTPUT_CALLS))
+        for part in ast.walk(node)
+    )
+
+
+def _is_fixture(function: ast.FunctionDef) -> bool:
+    return any("fixture" in ast.unparse(decorator) for decorator in function.decorator_list)
+
+
+def _method_calls(cls: ast.ClassDef) -> Iterator[tuple[str, str]]:
+    is_case = any(dotted_name(base).endswith("TestCase") for base in cls.bases)
+    if not is_case and not cls.name.startswith("Test"):
+        return
+    for method in cls.body:
+        if isinstance(method, ast.FunctionDef) and method.name.startswith("test"):
+            # debug() runs setUp and tearDown, and unlike run() it does not catch the failure.
+            call = (
+                f"{cls.name}({method.name!r}).debug()"
+                if is_case
+                else _call(method, f"{cls.name}().{method.name}", set())
+            )
+            if call:
+                yield f"{cls.name}.{method.name}()", call
+
+
+def _call(function: ast.FunctionDef, callee: str, fixtures: set[str]) -> str | None:
+    """Parametrised tests run in nested loops. None if an argument has no value that we can know."""
+    arguments = [argument.arg for argument in function.args.args]
+    required = arguments[: len(arguments) - len(function.args.defaults)]
+    loops, given = [], {}
+    for decorator in function.decorator_list:
+        if (
+            isinstance(decorator, ast.Call)
+            and dotted_name(decorator.func).endswith("parametrize")
+            and decorator.args[1:]
+        ):
+            names = _parameter_names(decorator.args[0])
+            loops.append(f"for {', '.join(names)} in {ast.unparse(_WithoutParamWrappers().visit(decorator.args[1]))}:")
+            given |= {name: name for name in names}
+    given |= {name: f"{name}.__wrapped__()" for name in required if name in fixtures}
+    if set(required) - set(given) - ({"self"} if "." in callee else set()):
+        return None
+    call = f"{callee}({', '.join(f'{name}={value}' for name, value in given.items())})"
+    return "\n".join("    " * depth + text for depth, text in enumerate([*loops, call]))
+
+
+def _parameter_names(node: ast.expr) -> list[str]:
+    texts = [str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant)]
+    return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+
+class _WithoutParamWrappers(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if dotted_name(node.func) != "pytest.param":
+            return node
+        return node.args[0] if len(node.args) == 1 else ast.Tuple(node.args, ast.Load())

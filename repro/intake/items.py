@@ -1,0 +1,157 @@
+"""Labels the lines of one chunk: statements, prompts and what they showed, commands, tracebacks and other text."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from repro.intake import outputs, shell
+from repro.intake.chunks import Chunk
+from repro.intake.spelling import respell
+from repro.intake.syntax import Kind, first_word, kind_of, opens_block, parse_statement, scan, statement_end
+
+# Looking for the end of a bracket that never closes is wasted work. Capping it keeps the reading linear.
+LOOKAHEAD_PER_LINE = 8
+LOOKAHEAD_FLOOR = 2000
+
+_PROMPT = re.compile(r"\s*(?:>>>|In ?\[[\d *]*\]:|\(Pdb\)|ipdb>)(?: |$|(?=\w))")
+_MORE = re.compile(r"\s*(?:\.{3,5}:|\.\.\.|\u2026)(?: |$)")
+_SHOWN = re.compile(r"\s*Out ?\[\d*\]: ?")
+_FOREIGN = re.compile(r"\s*(?:diff --git |@@ -\d|#include\b)")
+
+
+@dataclass
+class Item:
+    kind: Kind | Literal["blank", "comment", "shown", "traceback", "command", "script", "other"]
+    text: str
+    prompted: bool = False
+    repair: str = ""
+
+
+def label_lines(chunk: Chunk) -> list[Item]:
+    return list(_Labeller(chunk).items())
+
+
+class _Labeller:
+    def __init__(self, chunk: Chunk) -> None:
+        self.lines = _without_result_arrows(chunk.lines)
+        self.fenced = chunk.fenced
+        self.index = 0
+        self.lookahead = LOOKAHEAD_FLOOR + LOOKAHEAD_PER_LINE * len(self.lines)
+
+    def items(self) -> Iterator[Item]:
+        while self.index < len(self.lines):
+            line = self.lines[self.index]
+            if not line.strip():
+                yield Item("blank", self._take(self.index + 1))
+            elif _PROMPT.match(line):
+                yield from self._prompted()
+                yield from self._shown()
+            elif _SHOWN.match(line):
+                yield from self._shown()
+            elif (command := shell.command_in(line)) is not None:
+                yield from self._command(command)
+            elif outputs.starts_traceback(line):
+                yield Item("traceback", self._take(self._traceback_end()))
+            elif _FOREIGN.match(line):
+                yield Item("other", self._take(self._next_boundary(stop_at_blank=not self.fenced)))
+            elif line.lstrip().startswith("#"):
+                yield Item("comment", self._take(self.index + 1))
+            else:
+                yield self._statement()
+
+    def _take(self, end: int) -> str:
+        start, self.index = self.index, end
+        return "\n".join(self.lines[start:end])
+
+    def _next_boundary(self, stop_at_blank: bool = False) -> int:
+        for index in range(self.index + 1, len(self.lines)):
+            line = self.lines[index]
+            if _PROMPT.match(line) or shell.command_in(line) is not None or (stop_at_blank and not line):
+                return index
+        return len(self.lines)
+
+    def _traceback_end(self) -> int:
+        return self._next_boundary() if self.fenced else outputs.traceback_end(self.lines, self.index)
+
+    def _statement(self) -> Item:
+        start = self.index
+        end = statement_end(self.lines, start) if self.lookahead > 0 else start + 1
+        text, repair = respell("\n".join(self.lines[start : end or start + 1]))
+        if end != start + 1 and (end is None or parse_statement(text) is None):
+            self.lookahead -= (end or len(self.lines)) - start
+            end = start + 1
+            text, repair = respell(self.lines[start])
+        original = self._take(end or start + 1)
+        kind = "comment" if text.lstrip().startswith("#") else kind_of(text)
+        if kind in ("text", "value"):
+            return Item(kind, original)
+        return Item(kind, text, repair=repair)
+
+    def _command(self, command: str) -> Iterator[Item]:
+        command, script, self.index = shell.take_command(self.lines, self.index, command)
+        yield Item("command", command)
+        if script is not None:
+            yield Item("script", script)
+
+    def _prompted(self) -> Iterator[Item]:
+        typed = [_PROMPT.sub("", self._take(self.index + 1), count=1)]
+        in_block = opens_block(typed[0]) or typed[0].startswith("@")
+        depth, quote, _ = scan(typed[0])
+        marked = False
+        while self.index < len(self.lines):
+            line = self.lines[self.index]
+            if more := _MORE.match(line):
+                line = line[more.end() :]
+                marked = marked or bool(line)
+            elif _PROMPT.match(line) or marked or not (depth > 0 or quote or (in_block and _continues_block(line))):
+                break
+            typed.append(line)
+            change, quote, _ = scan(line, quote)
+            depth += change
+            self.index += 1
+            if more and not line and not marked:
+                break
+        while len(typed) > 1 and not typed[-1].strip():
+            typed.pop()
+        yield Item("code", "\n".join(typed), prompted=True)
+
+    def _shown(self) -> Iterator[Item]:
+        shown: list[str] = []
+        while self.index < len(self.lines):
+            line = self.lines[self.index]
+            if _PROMPT.match(line) or shell.command_in(line) is not None:
+                break
+            if outputs.starts_traceback(line):
+                shown.append(self._take(self._traceback_end()))
+                continue
+            is_result = _SHOWN.match(line) or outputs.looks_like_output(line) or outputs.is_noise(line)
+            after_gap = bool(shown) and not shown[-1]
+            if line and not is_result and (_is_remark(line) or (after_gap and not self.fenced)):
+                break
+            if re.match(r"import \w|from [\w.]+ import ", line):
+                break
+            shown.append(_SHOWN.sub("", self._take(self.index + 1)))
+        if text := "\n".join(shown).strip("\n"):
+            yield Item("shown", text)
+
+
+def _continues_block(line: str) -> bool:
+    """For transcripts whose continuation prompts were lost."""
+    return bool(line) and (kind_of(respell(line)[0]) == "code" or line.lstrip().startswith("#") or _opens_call(line))
+
+
+def _opens_call(line: str) -> bool:
+    return scan(line)[0] > 0 and bool(first_word(line)) and not outputs.looks_like_output(line)
+
+
+def _is_remark(line: str) -> bool:
+    return outputs.is_sentence(line) or bool(re.match(r"#|//|[-=*]{2,} *[^\W\d]", line))
+
+
+def _without_result_arrows(lines: list[str]) -> list[str]:
+    """Some reporters write plain code and put `>>>` before its results."""
+    prompted = [_PROMPT.sub("", line, count=1) for line in lines if _PROMPT.match(line)]
+    if not prompted or not all(outputs.looks_like_output(line) and kind_of(line) != "code" for line in prompted):
+        return lines
+    return [_PROMPT.sub("", line, count=1) if _PROMPT.match(line) else line for line in lines]

@@ -1,0 +1,144 @@
+"""Recognises program output: values, tracebacks, and the logs and dumps that are not results."""
+
+import re
+from collections.abc import Sequence
+
+from repro.intake.report import Raised
+from repro.intake.syntax import kind_of
+
+MAX_TRACEBACK_LINES = 600
+MAX_LABEL_WORDS = 6
+
+NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+VALUE = re.compile(rf"(?<![\w.])(?:{NUMBER}(?![\w.]*\.\d)(?![a-ik-zA-Z_\d])|(?:nan|inf|NaN|Inf|True|False)\b)")
+EXCEPTION = re.compile(
+    r"(?:E {2,8}|\s{0,8})(?:\w{1,40}\.){0,8}"
+    r"((?:[A-Z]\w{0,60})?(?:Error|Exception)|KeyboardInterrupt|Fail|NotImplemented|InvalidArgument|InvalidGraph|"
+    r"BackendCompilerFailed|Unsupported)(?::(?: |$)(.*)|$)"
+)
+_TRACEBACK = re.compile(
+    r"\s*(?:Traceback \(most recent|File \"[^\"]+\", line\b|\w+ +Traceback \(most recent|-{70,}$|"
+    r"={3,} (?:FAILURES|ERRORS) |_{3,} \S*test\S* _{3,}|(?:FAIL|ERROR): test)"
+)
+_AFTER_MESSAGE = re.compile(
+    r"Stack trace|Error in atexit|During handling|The above exception|Traceback \(most|-{20,}$|={5,}|Ran \d+ test|"
+    r"\[bt\]|\S+\.py:\d+: \w+$|Process finished|To execute this test"
+)
+_NOISE = re.compile(
+    r"\s*(?:\[\d\d:\d\d:\d\d\] |\d{4}-\d\d-\d\d[ T]\d\d:|[IWE]\d{4} \d\d:|\[[WIE]\d* |(?:INFO|WARNING|DEBUG)\b|"
+    r"Downloading\b|\S+:\d+: \w*Warning|warnings\.warn|\w+://\S+$|/\S+/\S+$|\d+%\||(?:mkl|one|)dnnl?_verbose|"
+    r"Python \d\.\d+\.\d+ [(|]|\[(?:GCC|Clang) |Type [\"']|IPython \d|<[\w.]+ (?:object )?at 0x|\[bt\]|"
+    r"Process finished|No GPU/TPU found|An NVIDIA GPU may|(?:real|user|sys)\s+\d+m)"
+)
+_DUMP = re.compile(
+    r"^\s*(?:-{4,}[A-Za-z ]{4,20}-{4,}$|Collecting environment info|PyTorch version:|\| NVIDIA-SMI|jaxlib: |"
+    r"Architecture: |nvcc: NVIDIA|\[(?:pip3?|conda)\] |Versions of relevant|Name: [\w-]+$|\[\{'numpy_version)",
+    re.M,
+)
+_SETUP = re.compile(
+    r"(?i)\d\.\d+\.\d|\b(?:ubuntu|centos|debian|windows|macos|python|cuda|cudnn|gcc|driver|version|mxnet[\w-]{0,12}|"
+    r"(?:py)?torch|numpy|jax\w*|tvm|onnx\w*)(?:[ (]v?|: |==?)[1-9]\d?(?:\.\d\d?)?(?![\d.]|e-| +-?\d)|"
+    r"\b(?:[GR]TX|GeForce|Tesla|Xeon)\b"
+)
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_GRAMMAR = re.compile(
+    r"(?i)\b(?:i|we|the|this|that|it|you|my|our|but|which|when|should|would|are|was|have|has|and|with|if)\b"
+)
+_CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
+REMARK = re.compile(r"\s(?:<-{1,9}|<={2,9}|<<<+|\u2190|#+|//)\s?(.*)$")
+
+
+def is_dump(text: str) -> bool:
+    return bool(_DUMP.search(text))
+
+
+def is_noise(line: str) -> bool:
+    return bool(_NOISE.match(line))
+
+
+def is_setup(line: str) -> bool:
+    """Whether a line names a version or a machine."""
+    return bool(_SETUP.search(line))
+
+
+def is_sentence(line: str) -> bool:
+    line = REMARK.sub("", line)
+    words = len(_WORD.findall(line))
+    if len(_CJK.findall(line)) > MAX_LABEL_WORDS:
+        return True
+    ends_in_word = bool(re.search(r"[^\W\d][.!?]$", line))
+    return (words > 3 and len(_GRAMMAR.findall(line)) > 1) or (words > 1 and ends_in_word)
+
+
+def looks_like_output(line: str) -> bool:
+    """For a line that no fence or prompt marks as output."""
+    line = REMARK.sub("", line).strip()
+    if line.startswith(("<NDArray", "[", "tensor(", "array(", "Array(")) and "](" not in line:
+        return bool(VALUE.search(line)) and not is_sentence(line) and not re.match(r"\[[^\W\d]{3,} ?\w*\] [A-Z]", line)
+    if not VALUE.search(line) or is_sentence(line) or is_setup(line) or re.match(r"[#*|!]|- |\d\.(?: [^\W\d]|$)", line):
+        return False
+    ends_in_value = re.search(r"(?:[\d\])%]|\d\.|[\d\]],|nan|inf|True|False)$", line)
+    return (
+        bool(ends_in_value) and "`" not in line and len(_WORD.findall(re.sub(r"\w+=\S+", "", line))) <= MAX_LABEL_WORDS
+    )
+
+
+def starts_traceback(line: str) -> bool:
+    found = EXCEPTION.match(line)
+    return bool(_TRACEBACK.match(line) or (found and found[1] not in ("Error", "Exception", "Fail", "Unsupported")))
+
+
+def traceback_end(lines: Sequence[str], start: int) -> int:
+    """Where a traceback that no fence encloses ends."""
+    limit = min(len(lines), start + MAX_TRACEBACK_LINES)
+    index = start
+    while index < limit and not EXCEPTION.match(lines[index]):
+        if index > start and not lines[index - 1] and (is_sentence(lines[index]) or lines[index].startswith("#")):
+            return index
+        index += 1
+    index += 1
+    while index < limit:
+        line = lines[index]
+        resumes = line and (VALUE.search(line) and ":" in line and not is_sentence(line) and not is_setup(line))
+        if line.startswith(("#", ">>>")) or (line and not lines[index - 1] and not resumes):
+            break
+        if is_sentence(line) and re.match(r"(?i)(?:i|we|which|this|it|but|any|so)\b", line):
+            break
+        index += 1
+    return min(index, limit)
+
+
+def find_raised(text: str) -> tuple[str, Raised] | None:
+    """Return what was printed before a traceback, and the exception that ended the program."""
+    lines = text.split("\n")
+    at_exit = next((index for index, line in enumerate(lines) if index and "Error in atexit" in line), len(lines))
+    lines = lines[:at_exit]
+    start = next((index for index, line in enumerate(lines) if starts_traceback(line)), None)
+    if start is None:
+        return None
+    heads = [(index, found) for index in range(start, len(lines)) if (found := EXCEPTION.match(lines[index]))]
+    if not heads:
+        return None
+    index, head = heads[-1]
+    message = [head[2] or ""]
+    by_pytest = lines[index].startswith("E ")
+    for line in lines[index + 1 :]:
+        if _AFTER_MESSAGE.match(line) or (by_pytest and not line.startswith("E")):
+            break
+        message.append(line[head.start(1) :] if by_pytest else line)
+    return "\n".join(lines[:start]), Raised(type=head[1], message="\n".join(message).strip())
+
+
+def _resumes_output(line: str) -> bool:
+    return line.endswith(":") or (looks_like_output(line) and kind_of(line) != "code")
+
+
+def without_noise(text: str) -> str:
+    kept: list[str] = []
+    in_noise = False
+    for line in text.split("\n"):
+        # A log message may wrap, or quote the source line that caused it.
+        in_noise = is_noise(line) or (in_noise and not _resumes_output(line))
+        if not in_noise:
+            kept.append(line)
+    return "\n".join(kept).strip("\n")

@@ -1,0 +1,175 @@
+"""Reads a report into a Report. Nothing in it is run."""
+
+import re
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
+from repro.intake import cues, prose, runs, shell
+from repro.intake.claims import script_claims
+from repro.intake.environment import read_environment
+from repro.intake.files import find_attachments
+from repro.intake.frameworks import framework_of
+from repro.intake.listing import Segment, lines_of
+from repro.intake.notebook import read_code
+from repro.intake.programs import Program
+from repro.intake.report import Claim, Device, Report, Trial
+from repro.intake.script import Script, build_script
+from repro.intake.segments import read_segments
+from repro.intake.syntax import parse
+from repro.intake.text import ODD_SPACES, NotTextError, ReportTooLargeError, check_size, clean, decode, plain_characters
+from repro.intake.thread import Choice, choose
+from repro.intake.topic import is_numerical
+from repro.intake.trials import find_trials, variables_in_force
+
+__all__ = ["NotTextError", "ReportTooLargeError", "decode", "parse_report", "parse_script"]
+
+MAX_TITLE_CHARACTERS = 256  # GitHub's own limit
+MAX_ALTERNATIVES = 4
+NO_SCRIPT = (
+    "A short, complete Python script that shows the problem, with the output that it gives and the one you expect."
+)
+
+_NO_FILES: Mapping[str, bytes] = MappingProxyType({})
+_BOILERPLATE = re.compile(
+    r"(?i)\((?:paste|list|brief|if you|please|a clear|provide|put)\b|- \[[ x]\]|_No response_|please (?:run|paste|provide|copy|feel free)\b|"
+    r"a clear and concise|thanks? (?:you )?for (?:taking part|participating)|we recommend using|this is an automated|#+ "
+)
+
+
+def parse_report(
+    text: str, *, command: str | None = None, follow_ups: Sequence[str] = (), files: Mapping[str, bytes] = _NO_FILES
+) -> Report:
+    """`command` is the body of a /repro comment, `follow_ups` the reporter's later comments, `files` fetched attachments."""
+    raw = [text, *follow_ups, command or ""]
+    check_size(sum(map(len, raw)))
+    texts = [clean(part) for part in raw]
+    body, *later, commanded = (read_segments(part) for part in texts)
+    whole_text = "\n\n".join(part for part in texts[:-1] if part)
+    title = texts[0].partition("\n")[0].lstrip("# ")[:MAX_TITLE_CHARACTERS] if body and body[0].kind == "prose" else ""
+    segments = [segment for part in (body, *later) for segment in part]
+    own = [segment for segment in segments if not segment.quoted]
+    sentences = _sentences(own, title)
+
+    choice = choose(body, later, commanded, files)
+    script = build_script(choice.program, whole_text, files) if choice.program else None
+    source = script.source if script else ""
+    framework = script.framework if script else framework_of((), whole_text)
+    device = _device(source, sentences, framework)
+
+    # Someone else's quoted words count only where the reporter's own give no version.
+    environment = read_environment(_as_written(own, whole_text, segments), sentences, framework, source)
+    trials = find_trials(sentences, framework, device, environment.capability)
+    variables, claims = _read_runs(choice, script, own, sentences, trials)
+    claims += prose.prose_claims(sentences[bool(title) :], any(claim.role == "got" for claim in claims))
+    numerical = is_numerical(title, "\n".join(sentences), whole_text, source or None, claims)
+    report = Report(
+        title=title,
+        text=whole_text,
+        numerical=numerical,
+        framework=framework,
+        environment=environment.model_copy(update={"variables": variables}),
+        device=device,
+        intermittent=prose.is_intermittent(sentences),
+        claims=tuple(claims),
+        trials=tuple(trials),
+        attachments=find_attachments("\n".join(texts)),
+        missing=(NO_SCRIPT,) if numerical else (),
+    )
+    if script is None:
+        return report
+    script.repairs = [note for note in (choice.origin, _spacing_repair(raw, source), *script.repairs) if note]
+    others = [other for other in choice.others if other.runnable and other.observes][:MAX_ALTERNATIVES]
+    alternatives = dict.fromkeys(build_script(other, whole_text).source for other in others)
+    return _with_script(report, script, tuple(other for other in alternatives if other != source))
+
+
+def parse_script(source: str) -> Report:
+    """Read a bare Python file. Valid Python keeps its line numbers unless an import has to be added."""
+    check_size(len(source))
+    text = plain_characters(source).rstrip()
+    parts = [Segment("code", lines_of(text))] if parse(text) else [s for s in read_code(text) if s.kind == "code"]
+    if not text or not parts:
+        return Report(text=text, numerical=True, missing=(NO_SCRIPT,))
+    script = build_script(Program(parts), text)
+    comments = [line.partition("#")[2].strip() for line in text.split("\n") if "#" in line]
+    environment = read_environment("\n".join(comments), comments, script.framework, script.source)
+    variables = runs.variables_before_import(script.tree, script.framework)
+    report = Report(
+        text=text,
+        numerical=True,
+        framework=script.framework,
+        environment=environment.model_copy(update={"variables": variables}),
+        device=cues.device_in_code(script.source),
+        claims=tuple(script_claims(script)),
+    )
+    return _with_script(report, script, ())
+
+
+def _with_script(report: Report, script: Script, alternatives: tuple[str, ...]) -> Report:
+    return report.model_copy(
+        update={
+            "script": script.source,
+            "alternatives": alternatives,
+            "imports": script.imports,
+            "echo_lines": tuple(number for number, line in enumerate(script.lines, 1) if line.echo),
+            "repairs": tuple(script.repairs),
+            "needed_files": script.needed_files,
+            "missing": tuple(script.missing) if report.numerical else (),
+        }
+    )
+
+
+def _sentences(segments: list[Segment], title: str) -> list[str]:
+    lines = [line for segment in segments if segment.kind == "prose" for line in f"{segment.text}\n".split("\n")]
+    kept = [line for line in lines[bool(title) :] if not _BOILERPLATE.match(line.strip())]
+    return [title] * bool(title) + cues.clauses("\n".join(kept))
+
+
+def _as_written(own: list[Segment], text: str, segments: list[Segment]) -> str:
+    if len(own) == len(segments) or not any(segment.kind == "code" for segment in own):
+        return text
+    return re.sub(r"(?m)^ {0,3}>(?!>>).*", "", text)
+
+
+def _device(source: str, sentences: list[str], framework: str | None) -> Device | None:
+    if device := cues.device_in_code(source):
+        return device
+    told = prose.device_in_prose(sentences)
+    # Only JAX moves to an accelerator unasked. Elsewhere, a script that names none ran on the CPU.
+    return "cpu" if source and told and framework != "jax" else told
+
+
+def _read_runs(
+    choice: Choice, script: Script | None, segments: list[Segment], sentences: list[str], trials: list[Trial]
+) -> tuple[dict[str, str], list[Claim]]:
+    """The variables in force in the failing run, and the claims of every run."""
+    pasted = runs.runs_of(choice.outputs, has_script=script is not None)
+    tried = {trial.setting for trial in trials}
+    answered = {segment.command for segment in choice.outputs} | {p.parts[0].command for p in choice.others}
+    stated: dict[str, str] = {}
+    for segment in segments:
+        is_plain_command = segment.kind == "command" and segment.text not in answered
+        is_listing = segment.kind in ("other", "output", "prose") and re.search(r"(?m)^[A-Z_\d]+=\S+$", segment.text)
+        if (is_plain_command or is_listing) and prose.outcome_of(f"{segment.lead} {segment.remark}") is None:
+            rows = segment.text if is_plain_command else "\n".join(re.findall(r"(?m)^[A-Z_\d]+=.*", segment.text))
+            stated |= {} if re.search(r"(?i)tried", segment.heading) else shell.variables_in(rows)
+    stated = {
+        name: value
+        for name, value in (variables_in_force(sentences) | stated).items()
+        if f"{name}={value}" not in tried
+    }
+    on_runs = {name for run in pasted for name in run.variables}
+    variables = {name: value for name, value in stated.items() if name not in on_runs}
+    variables |= runs.failing_variables(pasted, trials)
+    claims = []
+    if script and choice.program:
+        variables |= runs.own_variables(choice.program) | runs.variables_before_import(script.tree, script.framework)
+        claims = script_claims(script)
+        pasted += runs.twin_runs(choice.program, choice.others, trials)
+    return variables, claims + runs.claims_with_settings(pasted, variables)
+
+
+def _spacing_repair(raw: list[str], source: str) -> str:
+    statements = {line.strip() for line in source.split("\n")} - {""}
+    odd = (line for text in raw for line in text.split("\n") if ODD_SPACES.search(line))
+    return "Replaced non-breaking spaces." if any(plain_characters(line).strip() in statements for line in odd) else ""

@@ -1,0 +1,162 @@
+"""Decides which blocks of code make one program, which are alternatives, and which program shows the fault."""
+
+import re
+from dataclasses import dataclass, field
+
+from repro.intake import cues
+from repro.intake.listing import Line, Segment, source_of
+from repro.intake.names import USUAL_NAMES, Names, names_in
+from repro.intake.segments import FRAMEWORK_IMPORT
+from repro.intake.syntax import parse
+
+MAX_PROGRAMS = 20
+
+_OBSERVES = re.compile(r"^[^#\n]*(?:\bprint\b|assert|allclose|\braise\b|gradcheck|check_\w+\()", re.M)
+_ENDS_IN_EXPRESSION = re.compile(r"(?!import |from |return )[\w(][^=]*(?:[=!<>]=.*|\(.*)?$")
+_PREFERRED = re.compile(
+    r"(?i)minimal|simple[rs]|smaller|shorter|reduced|correct(?:ed|ion)|\b(?:edit|update)d?\b|whole|full|complete"
+)
+_NO_NAMES = Names(frozenset(), frozenset(), (), (), star_import=False)
+
+
+@dataclass
+class Program:
+    parts: list[Segment] = field(default_factory=list)
+    outputs: list[Segment] = field(default_factory=list)
+    bound: set[str] = field(default_factory=set)
+    imported: set[str] = field(default_factory=set)
+    undefined: set[str] = field(default_factory=set)
+    statements: set[str] = field(default_factory=set)
+    observes: bool = False
+    broken: bool = False
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for index, part in enumerate(self.parts) for line in [Line("")][:index] + part.lines]
+
+    @property
+    def source(self) -> str:
+        return source_of(self.lines)
+
+    @property
+    def runnable(self) -> bool:
+        return not self.undefined and not self.broken
+
+    @property
+    def label(self) -> str:
+        return self.parts[0].lead
+
+    def add(self, part: Segment, names: Names, first: bool = False) -> None:
+        self.parts.insert(0 if first else len(self.parts), part)
+        if first:
+            self.undefined -= names.bound
+        if not names.star_import and "*" not in self.bound:
+            self.undefined |= set(names.needed) - self.bound - USUAL_NAMES
+        self.bound |= names.bound
+        self.imported |= names.imported
+        self.statements |= _statements(part)
+        self.observes = self.observes or _observes(part)
+        self.broken = self.broken or names is _NO_NAMES
+
+
+def find_programs(segments: list[Segment]) -> tuple[list[Program], list[Segment]]:
+    """Return the programs in order, and the outputs that come before them all."""
+    own_code = any(s.kind == "code" and not s.quoted and (s.fenced or _observes(s)) for s in segments)
+    programs: list[Program] = []
+    early: list[Segment] = []
+    skipping = False
+    for segment in segments:
+        if segment.kind == "code":
+            skipping = (segment.quoted and own_code) or not _place(segment, programs)
+        elif segment.kind == "output" and not (skipping and (segment.quoted or not segment.lead)):
+            (programs[-1].outputs if programs else early).append(segment)
+    return programs, early
+
+
+def _place(part: Segment, programs: list[Program]) -> bool:
+    """Add a block to the last program or start a new one. False if it is only an illustration."""
+    tree = parse(part.text)
+    if tree is not None and not tree.body:
+        return False
+    names = names_in(tree) if tree else _NO_NAMES
+    if not programs:
+        programs.append(Program())
+    elif _starts_anew(part, names, programs[-1]):
+        if len(programs) >= MAX_PROGRAMS:
+            return False
+        programs.append(Program())
+    elif programs[-1].undefined & names.bound and not _observes(part) and not _uses(names, programs[-1]):
+        programs[-1].add(part, names, first=True)
+        return True
+    elif _is_illustration(part, names, programs[-1]):
+        return False
+    programs[-1].add(part, names)
+    return True
+
+
+def _uses(names: Names, program: Program) -> bool:
+    return any(name in program.bound and name not in program.imported for name in names.needed)
+
+
+def _starts_anew(part: Segment, names: Names, program: Program) -> bool:
+    if _uses(names, program):
+        return False
+    if set(names.needed) - USUAL_NAMES - program.imported:
+        return False
+    if FRAMEWORK_IMPORT.search(part.text):
+        reimports = program.observes and (_observes(part) or bool(names.imported & program.imported))
+        return reimports or not program.imported or not program.runnable
+    if not _observes(part):
+        return False
+    return not program.runnable and not program.imported
+
+
+def _is_illustration(part: Segment, names: Names, program: Program) -> bool:
+    """An excerpt, a workaround or a piece of the framework's source, shown after a script that is whole."""
+    if not (program.observes and program.runnable):
+        return False
+    if names is _NO_NAMES:
+        return True
+    if _statements(part) <= program.statements and not any(line.pasted for line in part.lines):
+        return True
+    if set(names.needed) - program.bound - USUAL_NAMES:
+        return True
+    if cues.proposes_change(part.lead):
+        return True
+    return not _observes(part) and names.bound <= program.bound and bool(names.bound) and part.fenced
+
+
+def _statements(part: Segment) -> set[str]:
+    return {line.text.strip() for line in part.lines} - {""}
+
+
+def _observes(part: Segment) -> bool:
+    last = next((line.text for line in reversed(part.lines) if line.text and line.text[0] not in "#)] "), "")
+    return (
+        any(line.pasted for line in part.lines)
+        or bool(_OBSERVES.search(part.text))
+        or bool(
+            _ENDS_IN_EXPRESSION.match(last[:300]) and not re.match(r"(?:def|class|for|with|if) |[\w., ]+=[^=]", last)
+        )
+    )
+
+
+def are_twins(one: Program, other: Program) -> bool:
+    """Whether two programs are one program under two settings or on two devices."""
+    return 3 * len(one.statements & other.statements) >= 2 * min(len(one.statements), len(other.statements))
+
+
+def rank(program: Program) -> tuple[int, ...]:
+    """Higher for the program more likely to be the one that shows the fault."""
+    verdict = cues.judgement(program.label) or cues.judgement(program.outputs[0].lead if program.outputs else "")
+    return (
+        program.runnable and program.observes,
+        bool(program.imported),
+        not cues.proposes_change(program.label),
+        {"wrong": 2, None: 1, "right": 0}[verdict],
+        cues.names_baseline(program.label),
+        program.observes,
+        cues.device_in_code(program.source) is not None,
+        bool(_PREFERRED.search(program.label)),
+        bool(program.outputs) or any(line.pasted for line in program.lines),
+    )

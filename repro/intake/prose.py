@@ -1,0 +1,155 @@
+"""What the reporter's sentences say about the result: values, where it was seen, and whether it varies."""
+
+import re
+from collections.abc import Iterator
+
+from repro.intake import cues, outputs
+from repro.intake.gpus import find_cards
+from repro.intake.report import Claim, Device
+from repro.intake.syntax import kind_of
+
+MAX_LEAD_IN_WORDS = 7
+
+_WORDS = {"zero": "0", "zeros": "0", "zeroes": "0", "ones": "1", "one": "1", "nans": "nan", "infinity": "inf"}
+_FILLER = (
+    r"(?:(?:be|is|are|was|were|to|of|as|the|an?|it|all|exactly|about|around|roughly|approximately|near|nearly|close|"
+    r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|here|me|back|something|like)\b[ :,]+){0,6}"
+)
+_VALUE = (
+    rf"(?:[~\u2248]? ?(?P<span>`[^`\n]{{1,300}}`)|(?P<list>\[[-+\d.,e \[\]naif]{{1,300}}\])|[~\u2248]? ?(?P<number>{outputs.NUMBER})"
+    r"(?!\.?\d|[a-zA-Z%]|-\w| (?:times|x|ms|s|seconds|of|[GM]B|bits?|elements|dim\w*|runs|out)\b)|"
+    r"(?P<word>zero(?:e?s)?|ones|one(?=[.,]|$)|nans?|-?inf(?:inity)?|(?-i:True|False))\b(?!-))"
+)
+_EXPECTED = re.compile(
+    r"(?i)(?:\b(?:should|ought|must|supposed|(?<!as )expect(?:ed|ing|s)?|instead of|rather than|"
+    r"(?:correct|right|true|exact) (?:value|answer|result|output|gradient)s?)\b[ :*]+|(?:应该|期望|预期)[是为：: ]*)"
+    + _FILLER
+    + _VALUE
+)
+_ASIDE = re.compile(rf"(?i)\bshould\b[^()]{{0,200}}\((?:about|around|roughly|i\.e\.,?|~|=) ?{_VALUE}\)")
+_GOT = re.compile(
+    r"(?i)\b(?:g[eo]ts?|getting|gives?|gave|returns?|returned|prints?|printed|outputs?|yields?|produces?|"
+    r"c[ao]mes? out|results? in|evaluates|becomes?|actual|(?:result|output|value) (?:is|was))\b[ :*]+"
+    + _FILLER
+    + _VALUE
+)
+_INTERMITTENT = re.compile(
+    r"(?i)\b(?:sometimes|occasional\w*|intermittent\w*|sporadic\w*|flaky|now and then|randomly (?!init|gen|sampl|chos)|at random|"
+    r"non-?determinis\w+|run[ -]to[ -]run|(?:between|across) (?:\w+ )?(?:runs|passes|calls|executions)|on the next run|"
+    r"once in a while|every (?:few|so often)|some runs|(?:out of|in) \d+ runs|not (?:repeatable|reproducible)|same twice|keeps changing|"
+    r"(?:differ|chang|var[yi]|moves?)\w* (?:\w+ ){0,4}(?:each|every) (?:time|run|call))|有时|偶尔|每次.{0,12}不"
+)
+_GUESS = re.compile(
+    r"(?i)\b(?:i (?:think|guess|suspect|assume|believe|wonder|bet|read)|my guess|maybe|perhaps|probably|presumably|might|"
+    r"could (?:be|it|this|you)|would|(?:have not|haven't|didn't|did not|not yet|can't|cannot) (?:yet )?(?:tr[iy]|test)\w*|"
+    r"will try|going to|please try)\b|\?$"
+)
+_PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|however)\s")
+_CURED = re.compile(
+    r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|fix(?:es|ed)|solve[sd]|resolve[sd]|cure[sd]|helps|helped|avoids|"
+    r"no (?:problem|issue|error|difference|mismatch|nans?)|(?:n't|not|never|cannot) (?:happen|occur|reproduce|see|show|appear|affected)\w*|"
+    r"(?:is|are|prints|gives|get) (?:exactly )?(?:0|zero)\b(?!\.\d)|identical|(?:are|is) equal|removes the|so it is)|没有?问题|^(?:and )?not (?:on|with|in|when)\b"
+)
+_PERSISTS = re.compile(
+    r"(?i)\b(?:no (?:effect|change|luck|help|avail)|(?:makes?|made) no difference|changes? nothing|persists?|remains?|regardless|"
+    r"(?:n't|not|neither) (?:\w+ )?(?:help|fix|solve|change|resolve|matter|go away|make a)\w*|"
+    r"still(?! (?:works|fine|correct|passes))|even (?:with|when|if|after|in|on)|same (?:problem|issue|error|wrong|thing)|"
+    r"also (?:happens|occurs|fails|wrong)|(?:happens|occurs|fails|wrong)\b.{0,40}\b(?:too|as well))\b"
+)
+
+
+def is_guess(sentence: str) -> bool:
+    return bool(_GUESS.search(sentence))
+
+
+def outcome_of(words: str) -> bool | None:
+    """True if the words say that the fault is gone, False if they say that it stays."""
+    if _PERSISTS.search(words):
+        return False
+    return True if _CURED.search(words) or cues.judgement(words) == "right" else None
+
+
+def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
+    """A part that says nothing, as in "With X=0, it works", takes the outcome of the next."""
+    parts = [part.strip() for part in _PARTS.split(sentence) if part.strip()]
+    for index, part in enumerate(parts):
+        outcome = outcome_of(part)
+        is_lead_in = re.match(
+            r"(?i)(?:and |but )?(?:with|when|if|after|on|in|using|setting|i(?:'ve| have)? (?:also )?(?:tried|set|tested))\b",
+            part,
+        )
+        is_brief = len(part.split()) <= MAX_LEAD_IN_WORDS or re.search(r"[_=`]|tried", part)
+        if outcome is None and is_lead_in and is_brief and cues.judgement(part) is None:
+            following = [
+                p for p in parts[index + 1 : index + 3] if not re.match(r"(?i)(?:and )?(?:not|with|on|without)\b", p)
+            ]
+            outcome = next((found for found in map(outcome_of, following) if found is not None), None)
+        yield part, outcome
+
+
+def prose_claims(sentences: list[str], has_pasted_output: bool) -> list[Claim]:
+    claims: dict[tuple[str, str], Claim] = {}
+    for sentence in sentences:
+        expected = [*_EXPECTED.finditer(sentence), *_ASIDE.finditer(sentence)]
+        for found in sorted([*expected, *_GOT.finditer(sentence)], key=lambda found: found.start()):
+            text = _value_of(found)
+            if found in expected:
+                claim = Claim(text=text, role="expected", in_prose=True)
+            elif any(other.end() == found.end() for other in expected) or (has_pasted_output and not found["span"]):
+                continue
+            else:
+                claim = _got(text, sentence, found)
+                if re.search(r"(?i)\b(?:with|without|if|when)\b[^,;]*$", sentence[: found.start()]) and text == "0":
+                    continue  # the gap vanishes under some other condition
+            if text and not (claim.role == "got" and is_guess(sentence) and not found["span"]):
+                claims.setdefault((claim.role, text), claim)
+    return list(claims.values())
+
+
+def _got(text: str, sentence: str, found: re.Match[str]) -> Claim:
+    part = _PARTS.split(sentence[: found.start()])[-1] + found[0] + _PARTS.split(sentence[found.end() :])[0]
+    raised = outputs.find_raised(text)
+    return Claim(
+        text=text,
+        in_prose=True,
+        judged=cues.judgement(part),
+        device=cues.device_in_label(part.replace(found[0], " ")),
+        raised=raised[1] if raised else None,
+    )
+
+
+def _value_of(found: re.Match[str]) -> str:
+    if found["span"]:
+        text = found["span"].strip("` ")
+        is_value = outputs.looks_like_output(text) and kind_of(text) in ("value", "text")
+        return text if is_value or outputs.starts_traceback(text) else ""
+    word = (found["word"] or "").lower()
+    if word in ("true", "false"):
+        return word.title()
+    return found["list"] or (found["number"] or "").rstrip(".") or _WORDS.get(word, word)
+
+
+def is_intermittent(sentences: list[str]) -> bool:
+    return any(
+        _INTERMITTENT.search(sentence) and not re.match(r"(?i)i (?:suspect|think|guess)", sentence)
+        for sentence in sentences
+    )
+
+
+def device_in_prose(sentences: list[str]) -> Device | None:
+    """Where the sentences put the fault. A device on which all is well does not count."""
+    seen: set[Device] = set()
+    for sentence in sentences:
+        for part, outcome in parts_with_outcome(sentence):
+            if outcome or re.search(r"(?i)\b(?:without|no|not tried)\b.{0,12}\b(?:gpu|cuda)", part):
+                continue
+            if re.search(r"(?i)\btpus?\b", part):
+                seen.add("tpu")
+            elif re.search(
+                r"(?i)\b(?:on|with|using) (?:\w+ ){0,2}(?:gpus?|cuda)\b|\bgpu (?:result|output|give|return)", part
+            ) or find_cards(part):
+                seen.add("gpu")
+            elif re.search(r"(?i)\bcpu", part):
+                seen.add("cpu")
+    ranked: tuple[Device, ...] = ("tpu", "gpu", "cpu")
+    return next((device for device in ranked if device in seen), None)

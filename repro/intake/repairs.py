@@ -1,0 +1,201 @@
+"""Repairs to a whole program, so that it runs unattended from its first line to the reported point."""
+
+import ast
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from repro.intake import outputs
+from repro.intake.entry_points import calls_to_append
+from repro.intake.listing import Line, source_of
+from repro.intake.names import names_in, usual_import
+from repro.intake.syntax import dotted_name, indent_of, parse
+from repro.intake.topic import is_numerical_error
+
+_DEBUGGER = re.compile(r"(?:i?pdb|pudb|IPython)\b|(?:breakpoint|set_trace|embed)$")
+_PLOTTING = ("matplotlib", "seaborn", "pylab")
+_INPUT_CALL = re.compile(r"\b(?:raw_)?input\((?:[\"'][^\"'\n]*[\"'])?\)")
+_TEST_HARNESS = re.compile(
+    r"(?:with_seed|retry|assert_raises_cudnn_not_satisfied|unittest\.skip|pytest\.mark\.(?:skip|xfail))$"
+)
+_PYTHON2_NAMES = {"xrange": "xrange = range", "long": "long = int", "display": "display = print"}
+_SLIPS = frozenset({"NameError", "SyntaxError", "IndentationError", "KeyboardInterrupt", "AttributeError"})
+
+
+class Repairer:
+    """Edits a copy of the lines and notes each change."""
+
+    def __init__(self, lines: list[Line], framework: str | None) -> None:
+        self.lines = [replace(line) for line in lines]
+        self.framework = framework
+        self.notes = [line.repair for line in lines if line.repair]
+
+    def repair(self) -> None:
+        self._skip_slips()
+        for step in (self._remove_interaction, self._call_entry_points, self._hoist_future, self._add_imports):
+            if (tree := parse(source_of(self.lines))) is None:
+                return
+            step(tree)
+
+    def _skip_slips(self) -> None:
+        """A transcript carries on after a typing mistake. A script would stop there."""
+        answered = [index for index, line in enumerate(self.lines) if line.pasted]
+        for index in answered[:-1]:
+            line = self.lines[index]
+            found = outputs.find_raised(line.pasted)
+            if found and line.tied and (found[1].type in _SLIPS or not is_numerical_error(found[1])):
+                end = index + 1
+                while end < len(self.lines) and self.lines[end].text.startswith((" ", ")", "]")):
+                    end += 1
+                self._disable(index, end)
+                self.notes.append(f"Skipped a statement that raised an unrelated {found[1].type} in the transcript.")
+
+    def _disable(self, start: int, end: int) -> None:
+        indent = indent_of(self.lines[start].text)
+        for index in range(start, end):
+            lead = "pass  # " if indent and index == start else "# "
+            self.lines[index] = Line(" " * indent + lead + self.lines[index].text.strip())
+
+    def _remove_interaction(self, tree: ast.Module) -> None:
+        plotting: set[str] = {"plt", "sns"} - (names_in(tree).bound - names_in(tree).imported)
+        bound = names_in(tree).bound
+        statements = list(_simple_statements(tree))
+        removed: dict[int, str] = {}
+        for statement in statements:
+            if note := _unwanted(statement, plotting, bound):
+                removed[id(statement)] = note
+        kept_lines = {s.lineno for s in statements if id(s) not in removed}
+        for statement in statements:
+            if id(statement) not in removed:
+                continue
+            line = self.lines[statement.lineno - 1]
+            if statement.lineno in kept_lines or line.text[: statement.col_offset].strip():
+                self._blank_within_line(statement)
+            else:
+                self._disable(statement.lineno - 1, statement.end_lineno or statement.lineno)
+            self.notes.append(removed[id(statement)])
+        self._remove_harness_decorators(tree, bound - names_in(tree).imported)
+        if "input" not in bound:
+            self._answer_input()
+
+    def _blank_within_line(self, statement: ast.stmt) -> None:
+        line = self.lines[statement.lineno - 1]
+        if statement.end_lineno == statement.lineno and line.text.isascii() and not line.text.lstrip().startswith("#"):
+            end = statement.end_col_offset or len(line.text)
+            width = end - statement.col_offset
+            if width >= len("pass") and not line.text.lstrip().startswith("pass  #"):
+                line.text = line.text[: statement.col_offset] + "pass".ljust(width) + line.text[end:]
+
+    def _remove_harness_decorators(self, tree: ast.Module, own: frozenset[str]) -> None:
+        for node in ast.walk(tree):
+            for decorator in node.decorator_list if isinstance(node, ast.FunctionDef) else ():
+                name = dotted_name(decorator.func if isinstance(decorator, ast.Call) else decorator)
+                if _TEST_HARNESS.match(name) and name not in own:
+                    for line in self.lines[decorator.lineno - 1 : decorator.end_lineno]:
+                        line.text = " " * indent_of(line.text) + "# " + line.text.strip()
+                    self.notes.append(f"Removed the test suite's @{name} decorator.")
+
+    def _answer_input(self) -> None:
+        for line in self.lines:
+            if not line.text.lstrip().startswith(("#", "pass  #")) and re.search(r"= *(?:raw_)?input\(", line.text):
+                line.text = _INPUT_CALL.sub('""', line.text)
+                self.notes.append("Answered input() with an empty line.")
+
+    def _call_entry_points(self, tree: ast.Module) -> None:
+        for name, call in calls_to_append(tree):
+            self.lines += [Line(""), *(Line(text) for text in call.split("\n"))]
+            self.notes.append(f"Added a call to {name}, which nothing called.")
+
+    def _hoist_future(self, tree: ast.Module) -> None:
+        for index, statement in enumerate(tree.body):
+            if index and isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
+                self.lines.insert(0, self.lines.pop(statement.lineno - 1))
+
+    def _add_imports(self, tree: ast.Module) -> None:
+        names = names_in(tree)
+        added = []
+        for name in names.needed:
+            if name in _PYTHON2_NAMES:
+                added.append(_PYTHON2_NAMES[name])
+            elif (usual := usual_import(name, self.framework)) and _may_import(name, usual, tree, names.star_import):
+                added.append(usual)
+        if not added:
+            return
+        # A framework reads its variables as it loads, so leading assignments to os.environ stay ahead of it.
+        position = _after_preamble(tree)
+        for statement in sorted(added, key=lambda text: text.startswith("import"))[:]:
+            early = statement in ("import os", "import sys")
+            self.lines.insert(_after_future(tree) if early else position, Line(statement))
+            position += early
+        self.notes.append("Added what the script uses but does not define: " + "; ".join(sorted(added)) + ".")
+
+
+def _may_import(name: str, statement: str, tree: ast.Module, star_import: bool) -> bool:
+    """A name such as `T` or `grad` is taken for the framework's only when it is used like a module or a function."""
+    if star_import and statement.startswith("from"):
+        return False
+    if name not in ("T", "R", "I", "F", "grad", "tensor", "same", "init", "time", "random", "cpu", "gpu", "sym"):
+        return True
+    if name in ("tensor", "grad", "same", "cpu", "gpu"):
+        return any(isinstance(node, ast.Call) and dotted_name(node.func) == name for node in ast.walk(tree))
+    return any(isinstance(node, ast.Attribute) and dotted_name(node.value) == name for node in ast.walk(tree))
+
+
+def _after_future(tree: ast.Module) -> int:
+    futures = [s for s in tree.body if isinstance(s, ast.ImportFrom) and s.module == "__future__"]
+    return (futures[-1].end_lineno or 0) if futures else 0
+
+
+def _after_preamble(tree: ast.Module) -> int:
+    position = _after_future(tree)
+    for statement in tree.body:
+        if isinstance(statement, ast.Assign) and re.match(r"os\.environ\b", dotted_name(_subscripted(statement))):
+            position = statement.end_lineno or position
+        elif not isinstance(statement, ast.Import | ast.ImportFrom):
+            break
+    return position
+
+
+def _subscripted(statement: ast.Assign) -> ast.AST:
+    target = statement.targets[0]
+    return target.value if isinstance(target, ast.Subscript) else target
+
+
+def _simple_statements(tree: ast.Module) -> Iterator[ast.stmt]:
+    found = [node for node in ast.walk(tree) if isinstance(node, ast.stmt) and not hasattr(node, "body")]
+    return iter(sorted(found, key=lambda node: (node.lineno, node.col_offset)))
+
+
+def _root(node: ast.AST) -> str:
+    while isinstance(node, ast.Call | ast.Attribute | ast.Subscript):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def _unwanted(statement: ast.stmt, plotting: set[str], bound: frozenset[str]) -> str:
+    """Why a statement cannot stay. Names that come from a plot are added to `plotting`."""
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        modules = (
+            [statement.module or ""] if isinstance(statement, ast.ImportFrom) else [a.name for a in statement.names]
+        )
+        if all(module.startswith(_PLOTTING) for module in modules):
+            plotting.update(alias.asname or alias.name.partition(".")[0] for alias in statement.names)
+            return "Removed plotting."
+        if modules == ["common"] and any(alias.name == "with_seed" for alias in statement.names):
+            return "Removed an import from the framework's test suite."
+        return "Removed debugger calls." if all(_DEBUGGER.match(module) for module in modules) else ""
+    if isinstance(statement, ast.Assign):
+        if _root(statement.value) in plotting or _root(statement.targets[0]) in plotting:
+            plotting.update(node.id for node in ast.walk(statement.targets[0]) if isinstance(node, ast.Name))
+            return "Removed plotting."
+        return ""
+    if not isinstance(statement, ast.Expr) or not isinstance(statement.value, ast.Call):
+        return ""
+    name = dotted_name(statement.value.func)
+    if _root(statement.value) in plotting or name in ("cv2.imshow", "cv2.waitKey"):
+        return "Removed plotting."
+    if name in ("input", "raw_input") and name not in bound:
+        return "Removed a wait for input()."
+    if name in ("unittest.main", "pytest.main", "nose.runmodule", "run_tests", "absltest.main", "tvm.testing.main"):
+        return "Replaced the test runner with direct calls."
+    return "Removed debugger calls." if _DEBUGGER.match(name) else ""

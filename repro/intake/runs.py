@@ -1,0 +1,132 @@
+"""Sorts a report's runs by setting: which one shows the fault, and what was different in the others."""
+
+import ast
+import re
+from dataclasses import dataclass
+
+from repro.intake import cues, prose, shell
+from repro.intake.claims import line_claims, output_claims
+from repro.intake.listing import Segment
+from repro.intake.programs import Program, are_twins
+from repro.intake.report import Claim, Trial
+from repro.intake.syntax import dotted_name, parse
+from repro.intake.trials import settings_in
+
+_LOADERS = frozenset({"mxnet", "torch", "jax", "onnxruntime", "tvm", "gluoncv", "torchvision"})
+
+
+@dataclass
+class Run:
+    claims: list[Claim]
+    label: str
+    variables: dict[str, str]
+    is_twin: bool = False
+
+
+def variables_before_import(tree: ast.Module | None, framework: str | None) -> dict[str, str]:
+    variables = {}
+    for statement in tree.body if tree else ():
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            modules = (
+                [statement.module or ""] if isinstance(statement, ast.ImportFrom) else [a.name for a in statement.names]
+            )
+            if any(module.partition(".")[0] in _LOADERS | {framework} for module in modules):
+                break
+        elif (pair := _environ_assignment(statement)) and shell.is_numerics_variable(pair[0]):
+            variables[pair[0]] = pair[1]
+    return variables
+
+
+def _environ_assignment(statement: ast.stmt) -> tuple[str, str] | None:
+    parts: list[ast.expr] = []
+    if isinstance(statement, ast.Assign) and isinstance(target := statement.targets[0], ast.Subscript):
+        parts = [target.slice, statement.value] if dotted_name(target.value).endswith("environ") else []
+    elif isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
+        parts = call.args if dotted_name(call.func).endswith(("environ.setdefault", "putenv")) else []
+    texts = [part.value for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str)]
+    return (texts[0], texts[1]) if len(texts) == len(parts) == 2 else None
+
+
+def own_variables(program: Program) -> dict[str, str]:
+    """What a program sets for itself, in its code or on the command line that carries it."""
+    return shell.variables_in(program.parts[0].command) | variables_before_import(parse(program.source), None)
+
+
+def runs_of(segments: list[Segment], has_script: bool) -> list[Run]:
+    runs = []
+    for segment in segments:
+        named = {} if cues.names_baseline(segment.lead) else _as_dict(settings_in(segment.lead))
+        if claims := output_claims(segment, has_script):
+            runs.append(Run(claims, segment.lead, named | shell.variables_in(segment.command)))
+    return runs
+
+
+def twin_runs(chosen: Program, programs: list[Program], trials: list[Trial]) -> list[Run]:
+    """The outputs of the same program pasted again, under another setting or on another device."""
+    runs = []
+    for program in programs:
+        if program is chosen or not are_twins(program, chosen):
+            continue
+        variables = {
+            name: value for name, value in own_variables(program).items() if own_variables(chosen).get(name) != value
+        }
+        if not cues.names_baseline(program.label):
+            variables |= _as_dict(settings_in(program.label))
+        if not variables and cues.names_baseline(chosen.label):
+            variables = _setting_left_out(chosen.label, trials)
+        claims = [claim for line in program.lines for claim in line_claims(line, None)]
+        claims += [claim for run in runs_of(program.outputs, has_script=True) for claim in run.claims]
+        if cues.device_in_code(chosen.source) and not cues.device_in_code(program.source):
+            claims = [claim.model_copy(update={"device": "cpu"}) for claim in claims]
+        elif not variables and program.statements != chosen.statements:
+            continue  # a variation of the script, whose outputs the chosen one will not print
+        runs.append(Run(claims, program.label, variables, is_twin=True))
+    return runs
+
+
+def _setting_left_out(label: str, trials: list[Trial]) -> dict[str, str]:
+    """ "Without the override" tells that the other run had it. People abbreviate, so the closest name wins."""
+    if named := settings_in(label):
+        return _as_dict(named)
+    words = set(re.findall(r"[a-z]+", label.lower())) - {"mxnet", "torch", "jax"}
+    tried = [trial.setting for trial in trials if "=" in trial.setting]
+    best = max(tried, key=lambda setting: len(words & set(re.findall(r"[a-z]+", setting.lower()))), default=None)
+    return _as_dict([best]) if best else {}
+
+
+def failing_variables(runs: list[Run], trials: list[Trial]) -> dict[str, str]:
+    """The variables of the run that shows the fault: one called wrong, or else the plainest."""
+    tried = {trial.setting for trial in trials}
+
+    def likelihood(run: Run) -> tuple[bool, int]:
+        return cues.judgement(run.label) == "wrong" or any(c.judged == "wrong" or c.raised for c in run.claims), -len(
+            run.variables
+        )
+
+    failing = [
+        run
+        for run in runs
+        if not run.is_twin
+        and any(claim.role == "got" and claim.judged != "right" for claim in run.claims)
+        and not (run.variables and prose.outcome_of(run.label))
+    ]
+    variables = max(failing, key=likelihood).variables if failing else {}
+    return {name: value for name, value in variables.items() if f"{name}={value}" not in tried}
+
+
+def claims_with_settings(runs: list[Run], in_force: dict[str, str]) -> list[Claim]:
+    claims = []
+    on_command_lines = {name for run in runs for name in run.variables if not run.is_twin}
+    for run in runs:
+        changed = [f"{name}={value}" for name, value in run.variables.items() if in_force.get(name) != value]
+        if cues.names_baseline(run.label) or prose.outcome_of(run.label):
+            changed += [f"{name}=" for name in in_force if name in on_command_lines and name not in run.variables]
+        setting = " ".join(changed) or None
+        claims += [
+            claim if claim.role == "expected" else claim.model_copy(update={"setting": setting}) for claim in run.claims
+        ]
+    return claims
+
+
+def _as_dict(settings: list[str]) -> dict[str, str]:
+    return {name: value for name, _, value in (setting.partition("=") for setting in settings)}

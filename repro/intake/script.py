@@ -1,0 +1,116 @@
+"""Turns the chosen program into the script that will run, and says what it still lacks."""
+
+import ast
+import posixpath
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from repro.intake.files import local_modules, needed_files
+from repro.intake.frameworks import framework_of
+from repro.intake.listing import Line, source_of
+from repro.intake.names import names_in, third_party
+from repro.intake.programs import Program
+from repro.intake.repairs import Repairer
+from repro.intake.syntax import dotted_name, kind_of, logical_lines, parse
+
+MAX_NAMES_LISTED = 8
+MAX_QUOTED_CHARACTERS = 80
+
+_PLACEHOLDER = re.compile(r"(?m)^\s*[\w., ]+ = (?:\.\.\.|[\w.]+\(\.\.\.\))\s*(?:#.*)?$")
+_SHOWS_NOTHING = re.compile(r"(?:^|\.)(?:print|pprint|display|assert\w*|backward|waitall|debug|main|seed|manual_seed)$")
+
+
+@dataclass
+class Script:
+    lines: list[Line]
+    framework: str | None
+    tree: ast.Module | None = None
+    repairs: list[str] = field(default_factory=list)
+    imports: tuple[str, ...] = ()
+    needed_files: tuple[str, ...] = ()
+    missing: list[str] = field(default_factory=list)
+
+    @property
+    def source(self) -> str:
+        return source_of(self.lines) + "\n"
+
+
+def build_script(program: Program, text: str, supplied: Collection[str] = ()) -> Script:
+    before = parse(program.source)
+    if before is not None:
+        names = names_in(before)
+        framework = framework_of([*third_party(names.modules), *names.needed], text)
+    else:
+        framework = framework_of(re.findall(r"(?m)^\s*(?:import|from) (\w+)", program.source), text)
+    repairer = Repairer(program.lines, framework)
+    repairer.repair()
+    notes = [note for part in program.parts for note in part.repairs] + repairer.notes
+    script = Script(repairer.lines, framework, repairs=list(dict.fromkeys(notes)))
+    script.tree = parse(script.source)
+    if script.tree is None:
+        script.missing.append(_describe_breakage(script.lines))
+    else:
+        _find_missing(script, script.tree, supplied)
+        _mark_echoes(script.lines, script.tree)
+    return script
+
+
+def _find_missing(script: Script, tree: ast.Module, supplied: Collection[str]) -> None:
+    names = names_in(tree)
+    modules = third_party(names.modules)
+    own = {*local_modules(modules), *(module for module in modules if f"{module}.py" in supplied)}
+    script.imports = tuple(module for module in modules if module not in own)
+    script.needed_files = (*needed_files(tree), *(f"{module}.py" for module in modules if module in own))
+    have = {posixpath.basename(name) for name in supplied}
+    for path in script.needed_files:
+        if posixpath.basename(path.replace("\\", "/")) not in have:
+            script.missing.append(f"The file {path}, which the script reads.")
+    if names.needed and not names.star_import:
+        listed = ", ".join(names.needed[:MAX_NAMES_LISTED]) + (", ..." if names.needed[MAX_NAMES_LISTED:] else "")
+        script.missing.append(f"A complete script: this one uses {listed} without defining {_them(names.needed)}.")
+    elif placeholder := _PLACEHOLDER.search(script.source):
+        script.missing.append(f"The code left out at: {placeholder[0].strip()[:MAX_QUOTED_CHARACTERS]}")
+    elif not any(_computes(statement) for statement in tree.body):
+        script.missing.append("Code that runs the example: the script only imports and defines things.")
+
+
+def _them(names: tuple[str, ...]) -> str:
+    return "it" if len(names) == 1 else "them"
+
+
+def _computes(statement: ast.stmt) -> bool:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return False
+    return any(isinstance(node, ast.Call | ast.BinOp | ast.Assert | ast.Compare) for node in ast.walk(statement))
+
+
+def _describe_breakage(lines: list[Line]) -> str:
+    texts = [line.text for line in lines]
+    for start, end in logical_lines(texts):
+        statement = "\n".join(texts[start:end])
+        if statement.strip() and not statement.lstrip().startswith("#") and kind_of(statement) == "text":
+            return f"A script that is valid Python; this line is not: {texts[start].strip()[:MAX_QUOTED_CHARACTERS]}"
+    return "The script with its indentation, inside a code fence."
+
+
+def _mark_echoes(lines: list[Line], tree: ast.Module) -> None:
+    """Leave `echo` set only on bare expressions whose value the reporter saw or meant to show."""
+    silent = {node.name for node in tree.body if isinstance(node, ast.FunctionDef) and not _returns_a_value(node)}
+    echoed = set()
+    for statement in tree.body:
+        if not isinstance(statement, ast.Expr) or isinstance(statement.value, ast.Constant):
+            continue
+        called = dotted_name(statement.value.func) if isinstance(statement.value, ast.Call) else None
+        if called is not None and (called in silent or _SHOWS_NOTHING.search(called)):
+            continue
+        if dotted_name(statement.value).endswith("__version__"):
+            continue
+        if called is None or lines[statement.lineno - 1].echo or statement is tree.body[-1]:
+            echoed.add(statement.lineno)
+    for number, line in enumerate(lines, 1):
+        line.echo = number in echoed
+
+
+def _returns_a_value(function: ast.FunctionDef) -> bool:
+    return any(isinstance(node, ast.Return) and node.value for node in ast.walk(function))

@@ -1,0 +1,77 @@
+"""Repairs to one statement that is not Python 3 as it was pasted."""
+
+import re
+
+from repro.intake.syntax import indent_of, parse_statement, split_comment
+
+_TYPOGRAPHY = str.maketrans(
+    "\u201c\u201d\u201e\u2018\u2019\u2013\u2212\uff08\uff09\uff0c\uff1a\uff1d", '"""' + "''" + "--(),:="
+) | {0x2026: "..."}
+_PRINT = re.compile(
+    r"(\s*(?:(?:if|for|else)\b[^:'\"]{0,200}: ?)?)print(?: +(?![(=])|(?=[\"'])| (?=\(.*\) *[%.,]))(.*)", re.S
+)
+_EXCEPT = re.compile(r"(\s*except [\w.]+), *(\w+):")
+_MAGIC = re.compile(r"\s*(?:%%?[a-z_]{2,}(?: |$)|![a-z./]|get_ipython\(\))")
+_TIMED = re.compile(r"(\s*)%time(?:it)? +(?:-\w ?\d* +)*(.+)")
+_ENV_MAGIC = re.compile(r"(\s*)%(?:set_)?env +(\w+)[= ]+[\"']?([^\"']*)[\"']?")
+_SLASHES = re.compile(r"(?:^|(?<=[\s;]))//")
+_ARROW = re.compile(r" (?:<-{1,9}|<={2,9}|\u2190|-{1,9}>|={1,9}>) ?")
+_ESCAPED = re.compile(r"\\([_*#\[\]])")
+_PROSE_PRINT = re.compile(r"\s*print (?:it|this|that|them|out|is|of)\b")
+_MAX_MARKS_TRIED = 3
+
+
+def respell(statement: str) -> tuple[str, str]:
+    """Return the statement as Python 3, and the repair that this took. What cannot be repaired comes back as is."""
+    if _MAGIC.match(statement):
+        return _without_magic(statement), "Removed notebook magics and shell escapes."
+    if parse_statement(statement) is not None and not _is_print_then_operator(statement):
+        return statement, ""
+    plain = statement.translate(_TYPOGRAPHY)
+    attempts = [
+        (plain, "Replaced typographic quotes and punctuation."),
+        (_print_as_call(plain), "Rewrote Python 2 print statements as calls."),
+        (_EXCEPT.sub(r"\1 as \2:", plain), "Rewrote Python 2 except clauses."),
+        (_ESCAPED.sub(r"\1", plain), "Removed Markdown's backslash escapes."),
+        *((text, "Turned // comments into # comments.") for text in _commented_from(_SLASHES, plain, keep=False)),
+        *((text, "Turned remarks after arrows into comments.") for text in _commented_from(_ARROW, plain, keep=True)),
+    ]
+    for text, repair in attempts:
+        if text != statement and parse_statement(text) is not None:
+            return text, repair
+    return statement, ""
+
+
+def _is_print_then_operator(statement: str) -> bool:
+    """`print (a - b).max()` is valid Python 3, but only Python 2 gives it a meaning."""
+    return bool(re.match(r"\s*print \(.*\)\.\w+\(\)$", statement))
+
+
+def _without_magic(statement: str) -> str:
+    if timed := _TIMED.fullmatch(statement):
+        return timed[1] + timed[2]
+    if variable := _ENV_MAGIC.fullmatch(statement):
+        return f"{variable[1]}os.environ[{variable[2]!r}] = {variable[3]!r}"
+    indent = indent_of(statement)
+    return " " * indent + ("pass  # " if indent else "# ") + " ".join(statement.split())
+
+
+def _print_as_call(statement: str) -> str:
+    head, newline, last = statement.rpartition("\n")
+    code, comment = split_comment(last)
+    found = _PRINT.fullmatch(head + newline + code)
+    if not found or _PROSE_PRINT.match(statement):
+        return statement
+    arguments = found[2] + ' end=" "' if found[2].endswith(",") else found[2]
+    return f"{found[1]}print({arguments})" + (f"  {comment}" if comment else "")
+
+
+def _commented_from(mark: re.Pattern[str], statement: str, keep: bool) -> list[str]:
+    attempts = []
+    for found, _ in zip(mark.finditer(statement), range(_MAX_MARKS_TRIED), strict=False):
+        code, rest = statement[: found.start()], statement[found.start() if keep else found.end() :].strip()
+        if code.strip() and not re.search(r"\w\(| = ", code):
+            continue  # "x0 -> dense" is a diagram
+        if code.strip() or not keep:
+            attempts.append(f"{code.rstrip()}  # {rest}" if code.strip() else f"{code}# {rest}")
+    return attempts

@@ -1,0 +1,109 @@
+"""Whether a report is about a computed value or a dtype. Precision vocabulary alone does not make it so."""
+
+import re
+
+from repro.intake.report import Claim, Raised
+
+MIN_WORDS_TO_JUDGE = 12
+
+_DTYPE = re.compile(
+    r"(?i)b?float\d*\b|\bhalf\b|\bdouble\b|dtype|\b[fb]p?(?:16|32|64)\b|bf16|\bu?int\d+|scalar type|type enum|data type|"
+    r"type_flag|complex\d+|'(?:Long|Int|Char|Byte|Bool)'"
+)
+_COMPARISON = re.compile(
+    r"(?i)\bnan\b|\binf\b|tolerance|not (?:almost )?(?:equal|close)|mismatch(?:ed)? el|jacobian|overflow|singular|converge"
+)
+_NEVER_NUMERICAL = frozenset(
+    {
+        "ImportError",
+        "ModuleNotFoundError",
+        "OSError",
+        "FileNotFoundError",
+        "MemoryError",
+        "OutOfMemoryError",
+        "SyntaxError",
+        "NameError",
+    }
+)
+_WRONG_VALUE = re.compile(
+    r"(?i)\b(?:wrong(?:ly)?|incorrect(?:ly)?|inaccura\w+|inconsisten\w+|mismatch\w*|discrepanc\w+|nans?|infs?|garbage|diverg\w+|"
+    r"(?:over|under)flows?|off by|disagree\w*|non-?determinis\w+|race condition|flaky|(?:precision|accuracy) (?:loss|issue|problem|drop|error)s?|"
+    r"los(?:s of|es) (?:precision|accuracy)|numerical(?:ly)? (?:error|issue|differen|unstable|instab)\w*|all zeros?|"
+    r"(?:not|n't) (?:\w+ )?(?:match|equal|agree|correct|close|repeatable|deterministic|the same)|"
+    r"differ\w* (?:\w+ ){0,2}(?:results?|outputs?|values?|answers?|gradients?|numbers?|predictions?)|"
+    r"(?:results?|outputs?|values?|gradients?|boxes|predictions?|loss|logits) (?:\w+ ){0,3}(?:differ\w*|changes?|var(?:y|ies))|"
+    r"falsch\w*|incorrect[oa]s?|errad[oa]s?|faux|fausses?)\b|不一[致样]|不对|不正确|结果错误|精度(?:问题|损失|下降)|误差|неверн|неправильн"
+)
+_FEATURE = re.compile(
+    r"(?i)feature request|\[(?:feature|rfc|proposal|enhancement|docs?|question)\b|^\W*(?:rfc|enh|docs?|feat)\b|the feature, motivation|"
+    r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide)\b|would be (?:\w+ )?(?:nice|good|great|useful|helpful)|"
+    r"please add|any plans? (?:to|for)|\btypo\b|^\W*how (?:to|do|can)\b|功能请求|希望(?:支持|增加)"
+)
+_BUILD = re.compile(
+    r"(?i)\b(?:build|compil\w+|install\w*|import|link\w*|cmake)\b.{0,40}\b(?:fail\w*|error|broken)|"
+    r"\b(?:fail\w*|cannot|can't|unable|error)\b.{0,20}\b(?:build\w*|install\w*|import\w*|compil(?:e|ing) (?:from|on|with))\b|\[build\]|"
+    r"undefined (?:reference|symbol)|make(?:\[\d\])?: \*\*\*|ninja: build stopped|CMake Error|\.(?:cc|cu|cpp|h)[:(]\d+[:)\d]*:? error|"
+    r"No matching distribution|编译(?:失败|错误|报错)|安装失败"
+)
+_SPEED = re.compile(
+    r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|takes? (?:ages|forever|\S+ (?:ms|seconds|minutes|longer))|"
+    r"memory (?:leak|usage|grows|consumption)|out of memory|oom|leaks?|langsam\w*|lent[oae]?)\b|慢|性能|耗时"
+)
+_CRASH = re.compile(
+    r"(?i)\b(?:seg(?:mentation )?fault\w*|sigsegv|core dumped|crash\w*|hangs?|deadlock\w*|freezes|illegal (?:instruction|memory)|abort\w*)\b"
+)
+_TIMING_CODE = re.compile(
+    r"\btime\.(?:time|perf_counter|monotonic)|\btimeit\b|\bperf_counter\(|elapsed_time|benchmark\.Timer"
+)
+_COMPARING_CODE = re.compile(r"allclose|assert|\babs\(|isnan|\.equal\(|array_equal")
+_REFUSAL = re.compile(
+    r"(?i)not (?:support|implement)|n't support|unsupported|raises|throws|fails|error|rejects|dtype|promot|returns"
+)
+_ENGLISH = re.compile(r"(?i)\b(?:the|is|to|and|of|it|this|with|i|for)\b")
+_PRECISION = re.compile(r"(?i)b?float(?:16|32|64)|\b[fb]p?(?:16|32|64)\b|half|dtype|\bu?int(?:8|64)")
+
+
+def is_numerical_error(raised: Raised) -> bool:
+    if raised.type in _NEVER_NUMERICAL or "out of memory" in raised.message.lower():
+        return False
+    if raised.type in ("AssertionError", "FloatingPointError", "OverflowError", "GradcheckError", "ZeroDivisionError"):
+        return not re.search(r"(?i)not compiled|install|not available|not found", raised.message)
+    head = raised.message[:500]
+    if raised.type == "AttributeError" or re.search(r"(?i)shapes? |dimension|same device|unexpected keyword", head):
+        return bool(_COMPARISON.search(head))
+    return bool(_DTYPE.search(head) or _COMPARISON.search(head))
+
+
+def is_numerical(title: str, prose: str, text: str, script: str | None, claims: list[Claim]) -> bool:
+    """The strongest evidence decides: the title, then a pasted exception, then the balance of the prose."""
+    errors = [claim.raised for claim in claims if claim.raised]
+    title_complains = bool(_WRONG_VALUE.search(title))
+    complaints = len(_WRONG_VALUE.findall(prose))
+    if _FEATURE.search(title) and not title_complains and not any(map(is_numerical_error, errors)):
+        return False
+    if any(map(is_numerical_error, errors)):
+        return not re.search(r"(?i)feature request|\[feature", title)
+    has_values = any(not claim.raised and not claim.in_prose for claim in claims)
+    if errors and not (has_values and complaints) and not (title_complains and errors[0].type not in _NEVER_NUMERICAL):
+        return False
+    off_topic = _BUILD.search(title) or _SPEED.search(title) or _CRASH.search(title)
+    if off_topic:
+        return title_complains and not re.search(
+            r"(?i)(?:wrong|incorrect|inconsistent) (?:\w+ )?(?:speed|tim|perf|version|flag|path)", title
+        )
+    if not title_complains and _is_about_something_else(prose, text, script or "", complaints):
+        return False
+    if complaints or (_PRECISION.search(title) and _REFUSAL.search(title)):
+        return True
+    # With too little to judge by, asking for a script helps more than turning the report away.
+    words = len(prose.split())
+    return bool(script or claims) or words < MIN_WORDS_TO_JUDGE or len(_ENGLISH.findall(prose)) < words / 20
+
+
+def _is_about_something_else(prose: str, text: str, script: str, complaints: int) -> bool:
+    is_timed = bool(_TIMING_CODE.search(script)) and not _COMPARING_CODE.search(script)
+    speed = len(_SPEED.findall(prose)) + 2 * is_timed
+    if script and not is_timed:
+        speed -= 1  # "I use half precision for speed" often opens a report about values
+    others = (speed, len(_BUILD.findall(text)) - bool(script), len(_CRASH.findall(text)), len(_FEATURE.findall(prose)))
+    return max(others) > complaints
