@@ -27,6 +27,7 @@ class LocalRunner:
         self._closed = False
 
     def run(self, request: RunRequest) -> RunResult:
+        usable_abi(self._max_abi)  # on another system, say so before anything else fails
         with self._core(request.one_core) as core:
             try:
                 return self._run_once(request, core)

@@ -17,6 +17,7 @@ from repro.sandbox.capture import END_MARK, Stream, parse_records
 from repro.sandbox.policy import bounds_of, plan_for
 from repro.sandbox.protocol import Ending, RunRequest, RunResult
 from repro.sandbox.scratch import stage, wipe
+from repro.sandbox.warden.kernel import pidfd_open
 
 MESSAGE_BYTES = 1 << 17
 _INSTALLATION = Path(__file__).resolve().parents[2]
@@ -58,7 +59,7 @@ class Parent:
         plan = plan_for(request, self._scratch, entry, abi)
         os.mkdir(plan.home)
         with ExitStack() as stack:
-            worker = os.pidfd_open(os.getpid())
+            worker = pidfd_open(os.getpid())
             stack.callback(os.close, worker)
             return subprocess.Popen(
                 [sys.executable, "-I", "-S", "-c", _WARDEN, str(_INSTALLATION), str(control), str(worker)],
@@ -164,7 +165,7 @@ class Parent:
 
 def _as_file(value: object, stack: ExitStack) -> int:
     """A descriptor that holds the value as JSON. Unlike a pipe, it has room for any size."""
-    file = stack.enter_context(open(os.memfd_create("request"), "w+b"))  # noqa: SIM115
+    file = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     file.write(json.dumps(value).encode())
     file.seek(0)
     return file.fileno()

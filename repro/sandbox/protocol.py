@@ -4,7 +4,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Protocol
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from repro.environments.environment import Environment
 from repro.values import Value
@@ -24,7 +24,7 @@ class RunRequest(Value):
 
     environment: Environment
     preload: tuple[str, ...] = ()  # passed to probe.entry.preload, once, in the parent
-    variables: dict[str, str] = {}  # set before the parent starts
+    variables: dict[str, str] = Field(default_factory=dict)  # set before the parent starts
     task: dict[str, JsonValue]  # passed to probe.entry.execute in the child
     files: Path | None = None  # a folder whose content the run finds in its working directory
     models: Path | None = None  # a folder that the run may read

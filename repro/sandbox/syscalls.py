@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import socket
+import tempfile
 import termios
 from functools import cache
 from types import ModuleType
@@ -115,7 +116,7 @@ class _Filter:
         return self.library.Arg(position, self.library.MASKED_EQ, mask, value)
 
     def export(self) -> bytes:
-        with open(os.memfd_create("filter"), "w+b") as file:
+        with tempfile.TemporaryFile() as file:
             self.rules.export_bpf(file)
             file.seek(0)
             return file.read()

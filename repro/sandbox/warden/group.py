@@ -41,8 +41,9 @@ class Group:
         """Signals once only: after the leader is reaped, its number may become somebody else's."""
         if not self._killed:
             self._killed, self.breach = True, breach
-            with suppress(ProcessLookupError):
-                os.killpg(self.leader, signal.SIGKILL)
+            for send in (os.kill, os.killpg):  # a leader that has only just been forked has no group yet
+                with suppress(ProcessLookupError):
+                    send(self.leader, signal.SIGKILL)
 
     def is_gone(self) -> bool:
         try:

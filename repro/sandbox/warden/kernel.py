@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
-_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on every architecture
+_PIDFD_OPEN, _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 434, 444, 445, 446  # the same on every architecture
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _MAKE_CHAR, _MAKE_BLOCK, _TRUNCATE, _IOCTL_DEV = 1 << 6, 1 << 11, 1 << 14, 1 << 15
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV
@@ -40,6 +40,11 @@ def _syscall(name: str, *arguments: int | bytes | None) -> int:
 
 def prctl(option: int, value: int) -> None:
     _checked(_libc.prctl(*map(ctypes.c_ulong, (option, value, 0, 0, 0))), "prctl")
+
+
+def pidfd_open(pid: int) -> int:
+    """A descriptor that becomes readable when the process ends. Portable builds of Python lack os.pidfd_open."""
+    return _syscall("pidfd_open", _PIDFD_OPEN, pid, 0)
 
 
 def landlock_abi() -> int:

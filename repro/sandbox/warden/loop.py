@@ -74,7 +74,7 @@ class Warden:
                 self._handlers[self._launched.listener] = broker.answer
                 self._poll.register(self._launched.listener, select.POLLIN)
                 self._watch(worker_process, self.stop)
-                self._watch(os.pidfd_open(self._launched.pid), self.stop)
+                self._watch(kernel.pidfd_open(self._launched.pid), self.stop)
                 self._watch(self._worker.fileno(), self._hear_worker)
                 self._watch(self._launched.control.fileno(), self._hear_parent)
                 self._watch(self._launched.log, self._read_log)
@@ -170,7 +170,7 @@ class Warden:
             resource.prlimit(pid, resource.RLIMIT_FSIZE, (largest_file, largest_file))
         if run.core is not None:
             os.sched_setaffinity(pid, {run.core})
-        exited = os.pidfd_open(pid)
+        exited = kernel.pidfd_open(pid)
         group = run.group = Group(pid, run.folder, run.bounds)
         self._forking = run.waiting_since = None
         self._runs[pid] = run
@@ -228,16 +228,11 @@ class Warden:
     def _end_everything(self) -> None:
         for group in self._groups():
             group.kill()
-        with suppress(ProcessLookupError):
-            os.kill(self._parent.leader, signal.SIGKILL)
         with suppress(ChildProcessError):
             while True:
-                pid, status = os.waitpid(-1, os.WNOHANG)
+                pid, status = os.waitpid(-1, 0)
                 if pid == self._parent.leader:
                     self._parent_status = status
-                elif pid == 0:
-                    self._kill_late_leaders()
-                    time.sleep(ENDING_TICK_SECONDS)
         self._read_log()
         why = self._parent.breach[1] if self._parent.breach else describe(self._parent_status)
         for run in self._runs.values():
@@ -245,13 +240,6 @@ class Warden:
         last_words = {"ready": self._ready, "detail": why, "log": self._log.decode(errors="replace")}
         with suppress(OSError):
             self._worker.send(json.dumps(last_words).encode())
-
-    def _kill_late_leaders(self) -> None:
-        """A run that was killed between its claim and its setsid had no group yet."""
-        for pid in self._runs:
-            if meter.figures(f"/proc/{pid}/status", b"PPid") == [os.getpid()]:
-                with suppress(ProcessLookupError):
-                    os.killpg(pid, signal.SIGKILL)
 
 
 def main(worker_fd: int, worker_process: int) -> None:
