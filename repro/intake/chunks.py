@@ -15,6 +15,7 @@ _OPENING = re.compile(r"(?P<before>[^`]{0,200}?)(?P<mark>`{3,})(?P<info>[^`]*)| 
 _ONE_LINE = re.compile(r" {0,12}`{3,}([^`]+)`{3,}")
 _TAG = re.compile(r" ?\{?\.?([\w+#.-]{0,24})\}?(?:[ :](?:title|linenums|file\w*)=.*|:[\w./-]+)?")
 _QUOTE = re.compile(r" {0,3}>(?!>>(?: |$|\w))(?!=) ?")
+_LONE_ARRAY = re.compile(r"`(?:tensor\(|[aA]rray\(|\[|-?\d+\.\d+[`e])[^`]*`?")
 _SENTENCE_END = tuple(".!?:)\u3002")
 
 
@@ -49,10 +50,25 @@ def _split(lines: list[str], depth: int) -> Iterator[Chunk]:
             chunk, index = _take_fence(lines, index, opening, quoted=depth > 0)
             yield chunk
             loose = []
+        elif end := _backticked_block_end(lines, index):
+            yield Chunk(loose, quoted=depth > 0)
+            yield Chunk(_dedent("\n".join(lines[index:end]).strip()[1:-1].split("\n")), True, quoted=depth > 0)
+            loose, index = [], end
         else:
             loose.append(line)
             index += 1
     yield Chunk(loose, quoted=depth > 0)
+
+
+def _backticked_block_end(lines: list[str], start: int) -> int | None:
+    """Many lines between single backticks, or one line that holds nothing else but a pasted array."""
+    first = lines[start].strip()
+    if _LONE_ARRAY.fullmatch(first) and first.endswith("`"):
+        return start + 1
+    if not first.startswith("`") or first.count("`") > 1:
+        return None
+    end = next((index for index in range(start + 1, len(lines)) if "`" in lines[index]), start)
+    return end + 1 if end > start and lines[end].endswith("`") and lines[end].count("`") == 1 else None
 
 
 def _take_quote(lines: list[str], index: int) -> tuple[list[str], int]:

@@ -1,12 +1,13 @@
 """Pasted outputs as claims, each with the statement, device and verdict that the report gives it."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 
 from repro.intake import cues, outputs
 from repro.intake.comments import commented_claims
 from repro.intake.listing import Line, Segment
-from repro.intake.report import Claim
+from repro.intake.report import Claim, Raised
 from repro.intake.script import Script
 
 MAX_LABEL_CHARACTERS = 60
@@ -14,6 +15,10 @@ MAX_LABEL_CHARACTERS = 60
 _ABOUT_SETUP = re.compile(r"__version__|version\.|get_device_name|is_available\(|num_gpus\(|feature_list|sys\.version")
 _SETUP_HEADING = re.compile(r"(?i)environment|versions?\b|system info|build info|platform|hardware|\bos\b|package used")
 _SETUP_LEAD = re.compile(r"(?i)pip3? (?:list|freeze|show)|conda list|nvidia-smi|lscpu|diagnos|collect_env")
+_INLINE_LABEL = re.compile(
+    r"(?i)((?:(?:actual|expected) )?(?:output|result)s?|expected|actual|got) ?: +(?![^\n]*\n\w+[\w ]*:)"
+)
+_HEADLESS_ASSERTION = re.compile(r"Not equal to tolerance|Items are not equal|Arrays are not|Tensor-likes are not")
 _RUN_LABEL = re.compile(
     r"(?i)[#=*\- ]*(?:(?:on|with|without|run|first|second|my|the) +)*"
     r"(?:cpu|gpu|cuda|tpu|expected|actual|got|outputs?|results?|run|[A-Z_\d]+=\S+)\b[\w ()=]{0,30}?[:=*\- ]*"
@@ -38,13 +43,17 @@ def line_claims(line: Line, number: int | None) -> list[Claim]:
     return [claim.model_copy(update={"line": number if line.tied else None, "device": device}) for claim in claims]
 
 
-def output_claims(segment: Segment, has_script: bool) -> list[Claim]:
-    text = segment.text.strip("\n")
+def output_claims(segment: Segment, script: str) -> list[Claim]:
+    text = (segment.text if segment.fenced else textwrap.dedent(segment.text)).strip("\n")
     if not outputs.find_raised(text) and _describes_setup(segment, text):
         return []
-    if not segment.fenced and not has_script and not re.search(r"\d\.\d|nan|inf|Error", text):
+    if not segment.fenced and not script and not re.search(r"\d\.\d|nan|inf|Error", text):
         return []
     label = segment.lead
+    if (inline := _INLINE_LABEL.match(text)) and inline[1].lower() not in script.lower():
+        label, text = inline[1], text[inline.end() :]
+    if _HEADLESS_ASSERTION.match(text) and "except" not in script:
+        return [Claim(text=text, raised=Raised(type="AssertionError", message=text))]
     if not cues.says_got(label) and re.match(r"(?i)expected \w+\W*$", segment.heading):
         label = f"{label} expected"
     return _read(text, label)
@@ -54,13 +63,17 @@ def _describes_setup(segment: Segment, text: str) -> bool:
     lines = [line for line in text.split("\n") if line.strip()]
     if _SETUP_LEAD.search(segment.lead) or 2 * sum(map(outputs.is_setup, lines)) > len(lines):
         return True
-    is_introduced = re.search(r"(?i)output|result|prints|\bg[eo]t\b|gives", segment.lead)
+    if all(re.match(r"\d\. [^\W\d]", line) for line in lines if outputs.VALUE.search(line)) and "dtype" not in text:
+        return not re.search(r"float\d|int\d", text)  # a template's numbered instructions
+    is_introduced = re.search(r"(?i)output|result|prints|\bg[eo]t\b|gives", segment.lead) or re.search(
+        r"tensor\(|\[ *-?\d", text
+    )
     return bool(_SETUP_HEADING.search(segment.heading) and not is_introduced)
 
 
 def _read(text: str, label: str) -> list[Claim]:
-    if found := outputs.find_raised(text):
-        before, raised = found
+    if failure := outputs.find_raised(text):
+        before, raised = failure
         traceback = text[len(before) :].strip("\n")
         return [*_read(before, label), Claim(text=traceback, raised=raised, device=cues.device_in_label(label))]
     claims = []

@@ -7,11 +7,14 @@ from collections.abc import Iterator
 from repro.intake import cues, outputs
 from repro.intake.listing import Line
 from repro.intake.report import Claim
-from repro.intake.syntax import dotted_name, kind_of, split_comment
+from repro.intake.script import silent_functions
+from repro.intake.syntax import dotted_name, kind_of, nodes_of, split_comment
 
 _CUE = re.compile(
-    r"(?i)(?:[-=]{0,2}>+|=|(?:(?:i |we |but |it |this |the )?(?:prints?|out(?:puts?)?|results?|returns?|gives?|got|gets?|actual|"
-    r"expect(?:ed|s|ing)?|should (?:be|print|give|return)|wrong|correct|ok|bug)\b(?: (?:is|value|output|result))?))[:,]? *"
+    r"(?i)(?:[-=]{0,2}>+|=|\u2192|evaluates to|(?:(?:i |we |but |it |this |the )?(?:prints?|out(?:puts?)?|results?|"
+    r"returns?|gives?|got|gets?|actual|"
+    r"expect(?:ed|s|ing)?|should (?:be|print|give|return)|wrong|correct|ok|bug)\b(?: (?:is|value|output|"
+    r"result))?))[:,]? *"
 )
 _EXPECTED_TOO = re.compile(r"(?i)[,;(]? *(?:but )?\b(?:expected|should be|instead of|correct is)\b:? *(.*?)\)?$")
 _GOT_TOO = re.compile(r"(?i)[,;] *(?:but )?(?:i )?(?:got|gets?|actual|prints|returns)\b:? *(.*)$")
@@ -27,7 +30,8 @@ def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int,
     """Yield each claim with the line at which it stands. A bare expression that has one is marked as echoed."""
     labels = _printed_labels(tree)
     top_level = {id(statement) for statement in tree.body}
-    shown = [node for node in ast.walk(tree) if isinstance(node, ast.Expr | ast.Assert)]
+    shown = [node for node in nodes_of(tree) if isinstance(node, ast.Expr | ast.Assert)]
+    silent = silent_functions(tree)
     unanswered = 0
     for statement in sorted(shown, key=lambda node: node.lineno):
         end = statement.end_lineno or statement.lineno
@@ -49,17 +53,18 @@ def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int,
             yield number, claim.model_copy(update={"line": statement.lineno if tied and not claim.raised else None})
         if trailing or below:
             unanswered = 0
-            if isinstance(statement, ast.Expr) and not prints and (trailing or tied) and _may_return(called, tree):
+            if (
+                isinstance(statement, ast.Expr)
+                and not prints
+                and (trailing or tied)
+                and "assert" not in called
+                and called not in silent
+            ):
                 lines[statement.lineno - 1].echo = True
 
 
-def _may_return(called: str, tree: ast.Module) -> bool:
-    function = next((node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name == called), None)
-    return "assert" not in called and (function is None or any(isinstance(n, ast.Return) for n in ast.walk(function)))
-
-
 def _printed_labels(tree: ast.Module) -> frozenset[str]:
-    texts = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str))
+    texts = (node.value for node in nodes_of(tree) if isinstance(node, ast.Constant) and isinstance(node.value, str))
     return frozenset(word[0] for text in texts if (word := re.search(r"[^\W\d]\w*", text)))
 
 

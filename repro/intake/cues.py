@@ -11,9 +11,12 @@ _BAD = r"(?:wrong(?:ly)?|incorrect(?:ly)?|bad|bug(?:gy)?|broken|fail(?:s|ed|ing|
 _RIGHT = re.compile(rf"(?i)\b{_GOOD}\b|[\u2713\u2714\u2705]|(?<!不)正确|(?<!不)正常")
 _WRONG = re.compile(rf"(?i)\b{_BAD}\b|{_NEGATED}{_GOOD}\b|\?\?|[\u2717\u274c]|错误|不对|不正[确常]")
 _EXPECTED = re.compile(
-    r"(?i)(?<!as )(?<!un)\bexpect\w*|\bshould\b|\bought\b|\bdesired\b|\bwant(?:ed)?\b|期望|预期|应该|erwart|esperad|attendu"
+    r"(?i)(?<!as )(?<!un)\bexpect\w*|\bshould\b|\bought\b|\bdesired\b|\bwant(?:ed)?\b|期望|预期|应该|erwart|esperad|"
+    r"attendu"
 )
-_GOT = re.compile(r"(?i)\b(?:actual\w*|got|get|gives?|instead|observed|current\w*|but|however|prints|returns)\b|实际")
+_GOT = re.compile(
+    r"(?i)\b(?:actual\w*|got|get|gives?|instead(?! of)|observed|current\w*|but|however|prints|returns)\b|实际"
+)
 _CHANGE = re.compile(
     r"(?i)work-? ?around|\b(?:fix(?:es|ed)?|patch|instead|solution|propos\w+|suggest\w*)\b|goes away|disappears|"
     r"\bif (?:i|you|we) (?:replace|change|add|remove|swap)|\b(?:replacing|changing)\b"
@@ -43,7 +46,9 @@ def says_expected(words: str) -> bool:
     """The last cue decides: "I expected zeros, but I get:" introduces what was got."""
     last = _last_sentence(words)
     expected = max((found.end() for found in _EXPECTED.finditer(last)), default=0)
-    return bool(expected) and not says_got(last[expected:])
+    return bool(expected) and not says_got(
+        re.sub(r"(?i)^ (?:\w+ ){0,2}?(?:to )?(?:get|give|be)\b", "", last[expected:])
+    )
 
 
 def says_got(words: str) -> bool:

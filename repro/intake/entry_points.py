@@ -2,18 +2,19 @@
 
 import ast
 from collections.abc import Iterator
+from copy import deepcopy
 
-from repro.intake.syntax import dotted_name
+from repro.intake.syntax import dotted_name, nodes_of
 
 _OUTPUT_CALLS = ("print", "assert", "allclose", "check")
 
 
 def calls_to_append(tree: ast.Module) -> list[tuple[str, str]]:
     """Pairs of a name and the source that runs it."""
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
+    used = {node.id for node in nodes_of(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
     unused = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name not in used]
     fixtures = {node.name for node in tree.body if isinstance(node, ast.FunctionDef) and _is_fixture(node)}
-    calls = []
+    calls: list[tuple[str, str]] = []
     for node in unused:
         if isinstance(node, ast.ClassDef):
             calls += _method_calls(node)
@@ -60,7 +61,8 @@ def _call(function: ast.FunctionDef, callee: str, fixtures: set[str]) -> str | N
     """Parametrised tests run in nested loops. None if an argument has no value that we can know."""
     arguments = [argument.arg for argument in function.args.args]
     required = arguments[: len(arguments) - len(function.args.defaults)]
-    loops, given = [], {}
+    loops = []
+    given: dict[str, str] = {}
     for decorator in function.decorator_list:
         if (
             isinstance(decorator, ast.Call)
@@ -68,9 +70,11 @@ def _call(function: ast.FunctionDef, callee: str, fixtures: set[str]) -> str | N
             and decorator.args[1:]
         ):
             names = _parameter_names(decorator.args[0])
-            loops.append(f"for {', '.join(names)} in {ast.unparse(_WithoutParamWrappers().visit(decorator.args[1]))}:")
+            loops.append(
+                f"for {', '.join(names)} in {ast.unparse(_WithoutParamWrappers().visit(deepcopy(decorator.args[1])))}:"
+            )
             given |= {name: name for name in names}
-    given |= {name: f"{name}.__wrapped__()" for name in required if name in fixtures}
+    given |= {name: f"{name}()" for name in required if name in fixtures}
     if set(required) - set(given) - ({"self"} if "." in callee else set()):
         return None
     call = f"{callee}({', '.join(f'{name}={value}' for name, value in given.items())})"

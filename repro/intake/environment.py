@@ -30,10 +30,14 @@ _OS = (
     r"(?i)\b((?:ubuntu|centos|debian|rhel|fedora|amazon linux|mac ?os(?: ?x)?|windows) ?\d+(?:\.\d+){0,2})",
     r"\b(Ubuntu|CentOS|Debian|Fedora|macOS|Windows|Linux|Darwin)\b",
 )
-_PINNED = "numpy|scipy|onnx|jaxlib|torchvision|torchaudio|gluoncv|gluonnlp|apache-tvm-ffi|flax|ml[-_]dtypes|triton|torch|mxnet"
+_PINNED = (
+    "numpy|scipy|onnx|jaxlib|torchvision|torchaudio|gluoncv|gluonnlp|apache-tvm-ffi|flax|ml[-_]dtypes|triton|"
+    "torch|mxnet"
+)
 _PIN = re.compile(rf"(?i)(?<![\w./-])({_PINNED})(?: version)?[ \t:=|(`*]{{1,60}}{VERSION}")
 _FROM_SOURCE = re.compile(
-    r"(?i)\b(?:(?:built|compiled|build|installed)(?: \w+){0,2} (?:from (?:the )?(?:source|master|main)|(?:by )?myself)|self-(?:built|compiled)|source build)"
+    r"(?i)\b(?:(?:built|compiled|build|installed)(?: \w+){0,2} (?:from (?:the )?(?:source|master|main)|"
+    r"(?:by )?myself)|self-(?:built|compiled)|source build)"
 )
 _NIGHTLY = re.compile(
     r"(?i)\b(?:on|with|using|latest|current|today's) (?:the )?(?:\w+ )?(?:nightly|master|main branch)\b"

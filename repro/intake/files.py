@@ -6,17 +6,21 @@ import re
 from collections.abc import Iterator
 
 from repro.intake.report import Attachment
-from repro.intake.syntax import dotted_name
+from repro.intake.syntax import dotted_name, nodes_of
 
 MAX_NAME_CHARACTERS = 300
 MAX_FOLD_DEPTH = 20
 
 _READS = re.compile(
-    r"(?:^|\.)(?:load|loadtxt|genfromtxt|fromfile|imread|read_csv|read_pickle|read_parquet|read_image|loadmat|load_file|"
+    r"(?:^|\.)(?:load|loadtxt|genfromtxt|fromfile|imread|read_csv|read_pickle|read_parquet|read_image|loadmat|"
+    r"load_file|"
     r"load_parameters|load_params|load_model|load_module|load_tensor|InferenceSession|ImageFolder\w*|ImageRecord\w+|"
     r"Image\.open|File|memmap)$"
 )
 _WRITES = re.compile(r"(?:^|\.)(?:save\w*|dump|tofile|imwrite|to_csv|export\w*|write_\w+|quantize_\w+|urlretrieve)$")
+_DOWNLOADS = re.compile(
+    r"(?:^|\.)(?:download(?:_testdata)?|urlretrieve|urlopen|load_dataset|get_mnist|\w*MNIST|CIFAR10+)$"
+)
 _LOCAL_MODULE = re.compile(
     r"(?:my\w*|models?|nets?|networks?|utils?|common|config|datasets?_\w+|train|helpers?|src|lib)$"
 )
@@ -33,23 +37,57 @@ Constant = str | int
 def needed_files(tree: ast.Module) -> tuple[str, ...]:
     constants: dict[str, Constant] = {}
     read: dict[str, None] = {}
-    written: list[str] = []
-    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.Assign | ast.Call)]
-    for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset)):
-        if isinstance(node, ast.Assign):
-            _remember(node, constants)
-    for node in sorted(nodes, key=lambda node: (node.lineno, node.col_offset)):
+    written: set[str] = set()
+    nodes = [node for node in nodes_of(tree) if isinstance(node, ast.Assign | ast.Call)]
+    nodes.sort(key=lambda node: (node.lineno, node.col_offset))
+    # Assignments are read twice, because a function may use a name that is set further down.
+    for node in [*(node for node in nodes if isinstance(node, ast.Assign)), *nodes]:
         if isinstance(node, ast.Assign):
             _remember(node, constants)
             continue
         values = [_fold(value, constants) for value in [*node.args, *(keyword.value for keyword in node.keywords)]]
         name = dotted_name(node.func)
         if _WRITES.search(name) or (name == "open" and any(str(mode)[:1] in "wax" for mode in values[1:2] if mode)):
-            written += [posixpath.normpath(value) for value in values if isinstance(value, str) and value]
+            written.update(posixpath.normpath(value) for value in values if isinstance(value, str) and value)
         else:
+            values = values or [None]
+            values[0] = values[0] or _last_component(node, constants)
             read.update(dict.fromkeys(posixpath.normpath(path) for path in _paths_read(name, values)))
-    prefixes = tuple(f"{path}{mark}" for path in written for mark in "-.")
-    return tuple(path for path in read if path not in written and not path.startswith((*prefixes, "/proc/", "/dev/")))
+    return tuple(path for path in read if not _stems(path) & written and not path.startswith(("/proc/", "/dev/")))
+
+
+def _stems(path: str) -> set[str]:
+    """`export("net")` writes net-symbol.json, and `np.save("x")` writes x.npy."""
+    return {path, path.rpartition(".")[0], path.rpartition("-")[0]}
+
+
+def other_inputs(tree: ast.Module) -> list[str]:
+    """Sentences that ask for inputs which come from the command line or the network."""
+    wanted = []
+    calls = [node for node in nodes_of(tree) if isinstance(node, ast.Call)]
+    is_optional = any(
+        dotted_name(call.func) == "len" and call.args and dotted_name(call.args[0]) == "sys.argv" for call in calls
+    )
+    indexed = (
+        node for node in nodes_of(tree) if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant)
+    )
+    if (not is_optional and any(dotted_name(node.value) == "sys.argv" for node in indexed)) or any(
+        map(_is_required_option, calls)
+    ):
+        wanted.append("The script's command-line arguments, written into the script, and any files that they name.")
+    for name in dict.fromkeys(dotted_name(call.func) for call in calls):
+        if _DOWNLOADS.search(name):
+            wanted.append(
+                f"The data that {name}() downloads, attached or replaced by random data: runs have no network."
+            )
+    return wanted
+
+
+def _is_required_option(call: ast.Call) -> bool:
+    if not dotted_name(call.func).endswith(".add_argument") or not call.args:
+        return False
+    keywords = {keyword.arg: _fold(keyword.value, {}) for keyword in call.keywords}
+    return bool(keywords.get("required")) or not (str(_fold(call.args[0], {})).startswith("-") or "nargs" in keywords)
 
 
 def local_modules(modules: tuple[str, ...]) -> tuple[str, ...]:
@@ -81,6 +119,17 @@ def _paths_read(name: str, values: list[Constant | None]) -> Iterator[str]:
         yield from (value for value in values if isinstance(value, str) and value.endswith((".json", ".params")))
     elif (name == "open" or _READS.search(name)) and not name.endswith("hub.load"):
         yield first
+
+
+def _last_component(call: ast.Call, constants: dict[str, Constant]) -> Constant | None:
+    """The file in `load(os.path.join(unknown_folder, "model.onnx"))`."""
+    path = call.args[0] if call.args else None
+    if isinstance(path, ast.Call) and dotted_name(path.func).endswith("path.join") and path.args:
+        folder = ast.dump(path.args[0])
+        return (
+            _fold(path.args[-1], constants) if "argv" in folder or "'args'" in folder or "__file__" in folder else None
+        )
+    return None
 
 
 def _remember(node: ast.Assign, constants: dict[str, Constant]) -> None:

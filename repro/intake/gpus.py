@@ -34,7 +34,8 @@ _GEFORCE = {"9": (5, 2), "10": (6, 1), "16": (7, 5), "20": (7, 5), "30": (8, 6),
 _SPELLINGS = "|".join(sorted((card.name.replace(" ", "[ -]?") for card in _CARDS.values()), key=len, reverse=True))
 _CARD = re.compile(
     rf"(?i)(?<![a-z\d.])(?:(?P<named>{_SPELLINGS})|"
-    r"(?P<brand>(?:[gr]tx|geforce|nvidia)[ -]?)?(?P<series>9|10|16|20|30|40|50)(?P<model>[5-9]0)(?P<suffix> ?(?:ti|super))?)"
+    r"(?P<brand>(?:[gr]tx|geforce|nvidia)[ -]?)?(?P<series>9|10|16|20|30|40|50)(?P<model>[5-9]0)(?P<suffix> ?(?:ti|"
+    r"super))?)"
     r"(?![a-z\d]|\.\d)"
 )
 _BEFORE_BARE_NUMBER = re.compile(r"(?i)\b(?:(?:on|with|and|or|to) (?:an?|my|our|the|one|two)|gpu:?|card:?|on) $")

@@ -199,10 +199,9 @@ class _Blocks:
             return returns[-1] + 1
         if is_method:
             users = [i for i in range(index + 1, end) if "self" in self.statements[i].names]
-            end = self._first(
+            return self._first(
                 max(users, default=index) + 1, end, lambda s: s.after_gap or not s.word.startswith("assert")
             )
-            return end
         for position in range(index + 1, end):
             statement = self.statements[position]
             if statement.after_gap and position > index + 1 and not (statement.names - statement.assigns) & local:
@@ -221,7 +220,7 @@ class _Blocks:
             statement = self.statements[position]
             if statement.word == "for" and statement.code.partition(" in ")[0] == header.code.partition(" in ")[0]:
                 break
-            updates = re.search(r"^[\w.\[\]]+ [-+*/]= |\.(?:backward|step|append)\(", statement.code)
+            updates = re.search(r"^[\w.\[\]]+ [-+*/]= |\.(?:step|append)\(", statement.code)
             if position == index + 1 or statement.names & varying or updates or self.statements[position - 1].opens:
                 last = position
                 varying |= statement.assigns - outer

@@ -17,6 +17,7 @@ LOOKAHEAD_FLOOR = 2000
 _PROMPT = re.compile(r"\s*(?:>>>|In ?\[[\d *]*\]:|\(Pdb\)|ipdb>)(?: |$|(?=\w))")
 _MORE = re.compile(r"\s*(?:\.{3,5}:|\.\.\.|\u2026)(?: |$)")
 _SHOWN = re.compile(r"\s*Out ?\[\d*\]: ?")
+_ARRAY_ROW = re.compile(r"$| +[-\[\d.]")
 _FOREIGN = re.compile(r"\s*(?:diff --git |@@ -\d|#include\b)")
 
 
@@ -56,13 +57,23 @@ class _Labeller:
             elif _FOREIGN.match(line):
                 yield Item("other", self._take(self._next_boundary(stop_at_blank=not self.fenced)))
             elif line.lstrip().startswith("#"):
-                yield Item("comment", self._take(self.index + 1))
+                yield from self._comment()
             else:
                 yield self._statement()
 
     def _take(self, end: int) -> str:
         start, self.index = self.index, end
         return "\n".join(self.lines[start:end])
+
+    def _comment(self) -> Iterator[Item]:
+        """A pasted array often has a comment sign on its first row only."""
+        text = self._take(self.index + 1)
+        yield Item("comment", text)
+        depth = text.count("[") - text.count("]")
+        while depth > 0 and self.index < len(self.lines) and _ARRAY_ROW.match(self.lines[self.index]):
+            text = self._take(self.index + 1)
+            depth += text.count("[") - text.count("]")
+            yield Item("comment", f"# {text}".rstrip())
 
     def _next_boundary(self, stop_at_blank: bool = False) -> int:
         for index in range(self.index + 1, len(self.lines)):

@@ -4,6 +4,7 @@ import ast
 import builtins
 import sys
 from dataclasses import dataclass
+from functools import lru_cache
 
 _BUILTINS = frozenset(dir(builtins)) | {"__file__", "__class__"}
 
@@ -94,6 +95,7 @@ def third_party(modules: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(top for top in tops if top and top not in sys.stdlib_module_names))
 
 
+@lru_cache(maxsize=8)
 def names_in(tree: ast.Module) -> Names:
     bound: set[str] = set()
     imported: set[str] = set()

@@ -9,8 +9,8 @@ from repro.intake.syntax import kind_of
 MAX_TRACEBACK_LINES = 600
 MAX_LABEL_WORDS = 6
 
-NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-VALUE = re.compile(rf"(?<![\w.])(?:{NUMBER}(?![\w.]*\.\d)(?![a-ik-zA-Z_\d])|(?:nan|inf|NaN|Inf|True|False)\b)")
+NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
+VALUE = re.compile(rf"(?<![\w.])(?:{NUMBER}(?![\w.]{0, 20}\.\d)(?![a-ik-zA-Z_\d])|(?:nan|inf|NaN|Inf|True|False)\b)")
 EXCEPTION = re.compile(
     r"(?:E {2,8}|\s{0,8})(?:\w{1,40}\.){0,8}"
     r"((?:[A-Z]\w{0,60})?(?:Error|Exception)|KeyboardInterrupt|Fail|NotImplemented|InvalidArgument|InvalidGraph|"
@@ -36,13 +36,17 @@ _DUMP = re.compile(
     re.M,
 )
 _SETUP = re.compile(
-    r"(?i)\d\.\d+\.\d|\b(?:ubuntu|centos|debian|windows|macos|python|cuda|cudnn|gcc|driver|version|mxnet[\w-]{0,12}|"
+    r"(?i)\d\.\d{1,3}\.(?:\d|dev|x\b)|\b(?:tvm|jax):? v?0\.\d\d?$|\b(?:ubuntu|centos|debian|windows|macos|python|"
+    r"cuda|cudnn|gcc|driver|version|mxnet[\w-]{0,12}|"
     r"(?:py)?torch|numpy|jax\w*|tvm|onnx\w*)(?:[ (]v?|: |==?)[1-9]\d?(?:\.\d\d?)?(?![\d.]|e-| +-?\d)|"
     r"\b(?:[GR]TX|GeForce|Tesla|Xeon)\b"
 )
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _GRAMMAR = re.compile(
     r"(?i)\b(?:i|we|the|this|that|it|you|my|our|but|which|when|should|would|are|was|have|has|and|with|if)\b"
+)
+_SENTENCE_OPENING = re.compile(
+    r"(?i) *(?:i|we|it|this|that|which|but|and) [a-z]{2}|(?:gives|prints|returns|should|instead) "
 )
 _CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
 REMARK = re.compile(r"\s(?:<-{1,9}|<={2,9}|<<<+|\u2190|#+|//)\s?(.*)$")
@@ -66,7 +70,9 @@ def is_sentence(line: str) -> bool:
     words = len(_WORD.findall(line))
     if len(_CJK.findall(line)) > MAX_LABEL_WORDS:
         return True
-    ends_in_word = bool(re.search(r"[^\W\d][.!?]$", line))
+    if _SENTENCE_OPENING.match(line):
+        return True
+    ends_in_word = bool(re.search(r"[^\W\d][.!?]$|^[^:=\[(]*[a-z]{2} [a-z]+ -?\d+\.$", line))
     return (words > 3 and len(_GRAMMAR.findall(line)) > 1) or (words > 1 and ends_in_word)
 
 
@@ -79,7 +85,9 @@ def looks_like_output(line: str) -> bool:
         return False
     ends_in_value = re.search(r"(?:[\d\])%]|\d\.|[\d\]],|nan|inf|True|False)$", line)
     return (
-        bool(ends_in_value) and "`" not in line and len(_WORD.findall(re.sub(r"\w+=\S+", "", line))) <= MAX_LABEL_WORDS
+        bool(ends_in_value)
+        and "`" not in line
+        and len(_WORD.findall(re.sub(r"\b\w++=\S+", "", line))) <= MAX_LABEL_WORDS
     )
 
 

@@ -31,15 +31,17 @@ NO_SCRIPT = (
 
 _NO_FILES: Mapping[str, bytes] = MappingProxyType({})
 _BOILERPLATE = re.compile(
-    r"(?i)\((?:paste|list|brief|if you|please|a clear|provide|put)\b|- \[[ x]\]|_No response_|please (?:run|paste|provide|copy|feel free)\b|"
-    r"a clear and concise|thanks? (?:you )?for (?:taking part|participating)|we recommend using|this is an automated|#+ "
+    r"(?i)\((?:paste|list|brief|if you|please|a clear|provide|put)\b|- \[[ x]\]|_No response_|please (?:run|paste|"
+    r"provide|copy|feel free)\b|"
+    r"a clear and concise|thanks? (?:you )?for (?:taking part|participating)|we recommend using|"
+    r"this is an automated|#+ "
 )
 
 
 def parse_report(
     text: str, *, command: str | None = None, follow_ups: Sequence[str] = (), files: Mapping[str, bytes] = _NO_FILES
 ) -> Report:
-    """`command` is the body of a /repro comment, `follow_ups` the reporter's later comments, `files` fetched attachments."""
+    """`command` is the body of a /repro comment, `follow_ups` the reporter's comments, `files` attachments."""
     raw = [text, *follow_ups, command or ""]
     check_size(sum(map(len, raw)))
     texts = [clean(part) for part in raw]
@@ -54,7 +56,7 @@ def parse_report(
     script = build_script(choice.program, whole_text, files) if choice.program else None
     source = script.source if script else ""
     framework = script.framework if script else framework_of((), whole_text)
-    device = _device(source, sentences, framework)
+    device = _device(source, sentences, framework, whole_text)
 
     # Someone else's quoted words count only where the reporter's own give no version.
     environment = read_environment(_as_written(own, whole_text, segments), sentences, framework, source)
@@ -131,10 +133,19 @@ def _as_written(own: list[Segment], text: str, segments: list[Segment]) -> str:
     return re.sub(r"(?m)^ {0,3}>(?!>>).*", "", text)
 
 
-def _device(source: str, sentences: list[str], framework: str | None) -> Device | None:
+def _device(source: str, sentences: list[str], framework: str | None, text: str) -> Device | None:
+    if re.search(r"is_available\(|num_gpus\(", source) and re.search(
+        r"(?i)CUDA available: False|\bcpu[ -]only|\d\+cpu", text
+    ):
+        return "cpu"
     if device := cues.device_in_code(source):
         return device
     told = prose.device_in_prose(sentences)
+    if framework == "jax" and re.search(r"(?i)jax_platform\w*\W{1,6}cpu", text):
+        return "cpu"
+    # Unlike a list of the machine's cards, this row of JAX's dump names the backend in use.
+    if framework == "jax" and not told and (backend := re.search(r"device info: (NVIDIA|Tesla|TPU)", text)):
+        return "tpu" if backend[1] == "TPU" else "gpu"
     # Only JAX moves to an accelerator unasked. Elsewhere, a script that names none ran on the CPU.
     return "cpu" if source and told and framework != "jax" else told
 
@@ -143,7 +154,7 @@ def _read_runs(
     choice: Choice, script: Script | None, segments: list[Segment], sentences: list[str], trials: list[Trial]
 ) -> tuple[dict[str, str], list[Claim]]:
     """The variables in force in the failing run, and the claims of every run."""
-    pasted = runs.runs_of(choice.outputs, has_script=script is not None)
+    pasted = runs.runs_of(choice.outputs, script.source if script else "")
     tried = {trial.setting for trial in trials}
     answered = {segment.command for segment in choice.outputs} | {p.parts[0].command for p in choice.others}
     stated: dict[str, str] = {}
@@ -165,7 +176,7 @@ def _read_runs(
     if script and choice.program:
         variables |= runs.own_variables(choice.program) | runs.variables_before_import(script.tree, script.framework)
         claims = script_claims(script)
-        pasted += runs.twin_runs(choice.program, choice.others, trials)
+        pasted += runs.other_runs(choice.program, [o for o in choice.others if o.runnable and o.observes], trials)
     return variables, claims + runs.claims_with_settings(pasted, variables)
 
 

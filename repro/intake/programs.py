@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from repro.intake import cues
+from repro.intake.frameworks import framework_of
 from repro.intake.listing import Line, Segment, source_of
 from repro.intake.names import USUAL_NAMES, Names, names_in
 from repro.intake.segments import FRAMEWORK_IMPORT
@@ -81,13 +82,13 @@ def _place(part: Segment, programs: list[Program]) -> bool:
     names = names_in(tree) if tree else _NO_NAMES
     if not programs:
         programs.append(Program())
+    elif programs[-1].undefined & names.bound and not _observes(part) and not _uses(names, programs[-1]):
+        programs[-1].add(part, names, first=True)
+        return True
     elif _starts_anew(part, names, programs[-1]):
         if len(programs) >= MAX_PROGRAMS:
             return False
         programs.append(Program())
-    elif programs[-1].undefined & names.bound and not _observes(part) and not _uses(names, programs[-1]):
-        programs[-1].add(part, names, first=True)
-        return True
     elif _is_illustration(part, names, programs[-1]):
         return False
     programs[-1].add(part, names)
@@ -146,14 +147,27 @@ def are_twins(one: Program, other: Program) -> bool:
     return 3 * len(one.statements & other.statements) >= 2 * min(len(one.statements), len(other.statements))
 
 
-def rank(program: Program) -> tuple[int, ...]:
-    """Higher for the program more likely to be the one that shows the fault."""
-    verdict = cues.judgement(program.label) or cues.judgement(program.outputs[0].lead if program.outputs else "")
+def verdict_on(program: Program) -> str | None:
+    around = [words for output in program.outputs[:1] for words in (output.lead, output.remark)]
+    return next(filter(None, map(cues.judgement, [program.label, *around])), None)
+
+
+def framework_used(program: Program) -> str | None:
+    return framework_of(FRAMEWORK_IMPORT.findall(program.source), program.source)
+
+
+def rank(program: Program, subject: str | None) -> tuple[int, ...]:
+    """Higher for the program more likely to show the fault. `subject` is the framework that the prose is about."""
+    verdict = verdict_on(program)
+    framework = framework_used(program)
     return (
         program.runnable and program.observes,
+        framework not in (None, "numpy"),
+        verdict != "right",
+        framework == subject,
         bool(program.imported),
         not cues.proposes_change(program.label),
-        {"wrong": 2, None: 1, "right": 0}[verdict],
+        verdict == "wrong",
         cues.names_baseline(program.label),
         program.observes,
         cues.device_in_code(program.source) is not None,

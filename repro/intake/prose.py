@@ -13,18 +13,19 @@ MAX_LEAD_IN_WORDS = 7
 _WORDS = {"zero": "0", "zeros": "0", "zeroes": "0", "ones": "1", "one": "1", "nans": "nan", "infinity": "inf"}
 _FILLER = (
     r"(?:(?:be|is|are|was|were|to|of|as|the|an?|it|all|exactly|about|around|roughly|approximately|near|nearly|close|"
-    r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|here|me|back|something|like)\b[ :,]+){0,6}"
+    r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|here|me|back|something|"
+    r"like)\b[ :,]+){0,6}"
 )
 _VALUE = (
-    rf"(?:[~\u2248]? ?(?P<span>`[^`\n]{{1,300}}`)|(?P<list>\[[-+\d.,e \[\]naif]{{1,300}}\])|[~\u2248]? ?(?P<number>{outputs.NUMBER})"
+    rf"(?:[~\u2248]? ?(?P<span>`[^`\n]{{1,300}}`)|(?P<list>\[[-+\d.,e \[\]naif]{{1,300}}\])|"
+    rf"[~\u2248]? ?(?P<number>{outputs.NUMBER})"
     r"(?!\.?\d|[a-zA-Z%]|-\w| (?:times|x|ms|s|seconds|of|[GM]B|bits?|elements|dim\w*|runs|out)\b)|"
     r"(?P<word>zero(?:e?s)?|ones|one(?=[.,]|$)|nans?|-?inf(?:inity)?|(?-i:True|False))\b(?!-))"
 )
 _EXPECTED = re.compile(
     r"(?i)(?:\b(?:should|ought|must|supposed|(?<!as )expect(?:ed|ing|s)?|instead of|rather than|"
-    r"(?:correct|right|true|exact) (?:value|answer|result|output|gradient)s?)\b[ :*]+|(?:应该|期望|预期)[是为：: ]*)"
-    + _FILLER
-    + _VALUE
+    r"(?:correct|right|true|exact) (?:value|answer|result|output|gradient)s?)\b[ :*]+|(?:应该|期望|"
+    r"预期)[是为\uff1a: ]*)" + _FILLER + _VALUE
 )
 _ASIDE = re.compile(rf"(?i)\bshould\b[^()]{{0,200}}\((?:about|around|roughly|i\.e\.,?|~|=) ?{_VALUE}\)")
 _GOT = re.compile(
@@ -34,26 +35,36 @@ _GOT = re.compile(
     + _VALUE
 )
 _INTERMITTENT = re.compile(
-    r"(?i)\b(?:sometimes|occasional\w*|intermittent\w*|sporadic\w*|flaky|now and then|randomly (?!init|gen|sampl|chos)|at random|"
+    r"(?i)\b(?:sometimes|occasional\w*|intermittent\w*|sporadic\w*|flaky|now and then|randomly (?!init|gen|sampl|"
+    r"chos)|at random|"
     r"non-?determinis\w+|run[ -]to[ -]run|(?:between|across) (?:\w+ )?(?:runs|passes|calls|executions)|on the next run|"
-    r"once in a while|every (?:few|so often)|some runs|(?:out of|in) \d+ runs|not (?:repeatable|reproducible)|same twice|keeps changing|"
-    r"(?:differ|chang|var[yi]|moves?)\w* (?:\w+ ){0,4}(?:each|every) (?:time|run|call))|有时|偶尔|每次.{0,12}不"
+    r"once in a while|every (?:few|so often)|some runs|(?:out of|in) \d+ runs|not (?:repeatable|reproducible)|"
+    r"same twice|keeps changing|"
+    r"(?:differ|chang|var[yi]|moves?)\w* (?:\w+ ){0,4}(?:each|every) (?:time|run|call)|(?:each|every) (?:time|"
+    r"run)\b.{0,40}\bdiffer)|有时|偶尔|每次.{0,12}不"
 )
 _GUESS = re.compile(
-    r"(?i)\b(?:i (?:think|guess|suspect|assume|believe|wonder|bet|read)|my guess|maybe|perhaps|probably|presumably|might|"
-    r"could (?:be|it|this|you)|would|(?:have not|haven't|didn't|did not|not yet|can't|cannot) (?:yet )?(?:tr[iy]|test)\w*|"
+    r"(?i)\b(?:i (?:think|guess|suspect|assume|believe|wonder|bet|read)|my guess|maybe|perhaps|probably|presumably|"
+    r"might|"
+    r"could (?:be|it|this|you)|would|(?:have not|haven't|didn't|did not|not yet|can't|cannot) (?:yet )?(?:tr[iy]|"
+    r"test)\w*|"
     r"will try|going to|please try)\b|\?$"
 )
 _PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|however)\s")
 _CURED = re.compile(
-    r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|fix(?:es|ed)|solve[sd]|resolve[sd]|cure[sd]|helps|helped|avoids|"
-    r"no (?:problem|issue|error|difference|mismatch|nans?)|(?:n't|not|never|cannot) (?:happen|occur|reproduce|see|show|appear|affected)\w*|"
-    r"(?:is|are|prints|gives|get) (?:exactly )?(?:0|zero)\b(?!\.\d)|identical|(?:are|is) equal|removes the|so it is)|没有?问题|^(?:and )?not (?:on|with|in|when)\b"
+    r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|fix(?:es|ed)|solve[sd]|resolve[sd]|cure[sd]|"
+    r"helps|helped|avoids|"
+    r"no (?:problem|issue|error|difference|mismatch|nans?)|(?:n't|not|never|cannot) (?:happen|occur|reproduce|see|"
+    r"show|appear|affected)\w*|"
+    r"(?:is|are|prints|gives|get) (?:exactly )?(?:0|zero)\b(?!\.\d)|identical|(?:are|is) equal|removes the|"
+    r"so it is)|没有?问题|^(?:and )?not (?:on|with|in|when)\b"
 )
 _PERSISTS = re.compile(
-    r"(?i)\b(?:no (?:effect|change|luck|help|avail)|(?:makes?|made) no difference|changes? nothing|persists?|remains?|regardless|"
+    r"(?i)\b(?:no (?:effect|change|luck|help|avail)|(?:makes?|made) no difference|changes? nothing|persists?|"
+    r"remains?|regardless|"
     r"(?:n't|not|neither) (?:\w+ )?(?:help|fix|solve|change|resolve|matter|go away|make a)\w*|"
-    r"still(?! (?:works|fine|correct|passes))|even (?:with|when|if|after|in|on)|same (?:problem|issue|error|wrong|thing)|"
+    r"still(?! (?:works|fine|correct|passes))|even (?:with|when|if|after|in|on)|same (?:problem|issue|error|wrong|"
+    r"thing)|"
     r"also (?:happens|occurs|fails|wrong)|(?:happens|occurs|fails|wrong)\b.{0,40}\b(?:too|as well))\b"
 )
 
@@ -75,7 +86,8 @@ def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
     for index, part in enumerate(parts):
         outcome = outcome_of(part)
         is_lead_in = re.match(
-            r"(?i)(?:and |but )?(?:with|when|if|after|on|in|using|setting|i(?:'ve| have)? (?:also )?(?:tried|set|tested))\b",
+            r"(?i)(?:and |but )?(?:with|when|if|after|on|in|using|setting|i(?:'ve| have)? (?:also )?(?:tried|set|"
+            r"tested))\b",
             part,
         )
         is_brief = len(part.split()) <= MAX_LEAD_IN_WORDS or re.search(r"[_=`]|tried", part)
@@ -93,6 +105,11 @@ def prose_claims(sentences: list[str], has_pasted_output: bool) -> list[Claim]:
         expected = [*_EXPECTED.finditer(sentence), *_ASIDE.finditer(sentence)]
         for found in sorted([*expected, *_GOT.finditer(sentence)], key=lambda found: found.start()):
             text = _value_of(found)
+            is_reversed = found[0].lower().startswith(("instead", "rather")) and cues.says_expected(
+                sentence[: found.start()]
+            )
+            if is_reversed:
+                continue  # "I expected this instead of X": X is what came out
             if found in expected:
                 claim = Claim(text=text, role="expected", in_prose=True)
             elif any(other.end() == found.end() for other in expected) or (has_pasted_output and not found["span"]):
@@ -146,7 +163,9 @@ def device_in_prose(sentences: list[str]) -> Device | None:
             if re.search(r"(?i)\btpus?\b", part):
                 seen.add("tpu")
             elif re.search(
-                r"(?i)\b(?:on|with|using) (?:\w+ ){0,2}(?:gpus?|cuda)\b|\bgpu (?:result|output|give|return)", part
+                r"(?i)\b(?:on|with|using) (?:\w+ ){0,2}(?:gpus?|cuda)\b|\bgpu (?:result|output|give|return)|"
+                r"^(?:nvidia )?gpu$",
+                part,
             ) or find_cards(part):
                 seen.add("gpu")
             elif re.search(r"(?i)\bcpu", part):

@@ -9,14 +9,14 @@ from repro.intake import outputs
 from repro.intake.entry_points import calls_to_append
 from repro.intake.listing import Line, source_of
 from repro.intake.names import names_in, usual_import
-from repro.intake.syntax import dotted_name, indent_of, parse
+from repro.intake.syntax import dotted_name, indent_of, nodes_of, parse
 from repro.intake.topic import is_numerical_error
 
 _DEBUGGER = re.compile(r"(?:i?pdb|pudb|IPython)\b|(?:breakpoint|set_trace|embed)$")
 _PLOTTING = ("matplotlib", "seaborn", "pylab")
 _INPUT_CALL = re.compile(r"\b(?:raw_)?input\((?:[\"'][^\"'\n]*[\"'])?\)")
 _TEST_HARNESS = re.compile(
-    r"(?:with_seed|retry|assert_raises_cudnn_not_satisfied|unittest\.skip|pytest\.mark\.(?:skip|xfail))$"
+    r"(?:with_seed|retry|assert_raises_cudnn_not_satisfied|unittest\.skip|pytest\.mark\.\w+|pytest\.fixture)$"
 )
 _PYTHON2_NAMES = {"xrange": "xrange = range", "long": "long = int", "display": "display = print"}
 _SLIPS = frozenset({"NameError", "SyntaxError", "IndentationError", "KeyboardInterrupt", "AttributeError"})
@@ -32,8 +32,19 @@ class Repairer:
 
     def repair(self) -> None:
         self._skip_slips()
-        for step in (self._remove_interaction, self._call_entry_points, self._hoist_future, self._add_imports):
-            if (tree := parse(source_of(self.lines))) is None:
+        steps = (
+            self._remove_interaction,
+            self._join_files,
+            self._call_entry_points,
+            self._remove_harness,
+            self._hoist_future,
+            self._add_imports,
+        )
+        source, tree = "", None
+        for step in steps:
+            if source != (source := source_of(self.lines)):
+                tree = parse(source)
+            if tree is None:
                 return
             step(tree)
 
@@ -57,8 +68,9 @@ class Repairer:
             self.lines[index] = Line(" " * indent + lead + self.lines[index].text.strip())
 
     def _remove_interaction(self, tree: ast.Module) -> None:
-        plotting: set[str] = {"plt", "sns"} - (names_in(tree).bound - names_in(tree).imported)
-        bound = names_in(tree).bound
+        names = names_in(tree)
+        bound = names.bound
+        plotting = {"plt", "sns"} - (bound - names.imported)
         statements = list(_simple_statements(tree))
         removed: dict[int, str] = {}
         for statement in statements:
@@ -74,7 +86,6 @@ class Repairer:
             else:
                 self._disable(statement.lineno - 1, statement.end_lineno or statement.lineno)
             self.notes.append(removed[id(statement)])
-        self._remove_harness_decorators(tree, bound - names_in(tree).imported)
         if "input" not in bound:
             self._answer_input()
 
@@ -86,14 +97,29 @@ class Repairer:
             if width >= len("pass") and not line.text.lstrip().startswith("pass  #"):
                 line.text = line.text[: statement.col_offset] + "pass".ljust(width) + line.text[end:]
 
-    def _remove_harness_decorators(self, tree: ast.Module, own: frozenset[str]) -> None:
-        for node in ast.walk(tree):
+    def _join_files(self, tree: ast.Module) -> None:
+        """A report may paste two files, of which the second imports from the first."""
+        defined: set[str] = set()
+        for statement in tree.body:
+            if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+                defined.add(statement.name)
+            elif isinstance(statement, ast.ImportFrom) and all(alias.name in defined for alias in statement.names):
+                self._disable(statement.lineno - 1, statement.end_lineno or statement.lineno)
+                self.notes.append(f"Joined {statement.module}.py and the script that imports it.")
+
+    def _remove_harness(self, tree: ast.Module) -> None:
+        """The tests are called directly, so neither pytest nor the framework's test suite is needed."""
+        own = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
+        for node in nodes_of(tree):
             for decorator in node.decorator_list if isinstance(node, ast.FunctionDef) else ():
                 name = dotted_name(decorator.func if isinstance(decorator, ast.Call) else decorator)
                 if _TEST_HARNESS.match(name) and name not in own:
                     for line in self.lines[decorator.lineno - 1 : decorator.end_lineno]:
                         line.text = " " * indent_of(line.text) + "# " + line.text.strip()
                     self.notes.append(f"Removed the test suite's @{name} decorator.")
+        users = [index for index, line in enumerate(self.lines) if re.match(r"[^#]*\bpytest\b", line.text)]
+        if len(users) == 1 and self.lines[users[0]].text.strip() == "import pytest":
+            self._disable(users[0], users[0] + 1)
 
     def _answer_input(self) -> None:
         for line in self.lines:
@@ -117,6 +143,8 @@ class Repairer:
         for name in names.needed:
             if name in _PYTHON2_NAMES:
                 added.append(_PYTHON2_NAMES[name])
+            elif name == "np" and self.framework == "mxnet" and _means_mxnet_numpy(source_of(self.lines)):
+                added.append("from mxnet import np")
             elif (usual := usual_import(name, self.framework)) and _may_import(name, usual, tree, names.star_import):
                 added.append(usual)
         if not added:
@@ -130,6 +158,10 @@ class Repairer:
         self.notes.append("Added what the script uses but does not define: " + "; ".join(sorted(added)) + ".")
 
 
+def _means_mxnet_numpy(source: str) -> bool:
+    return bool(re.search(r"\bnpx\.|attach_grad\(", source)) and not re.search(r"\b(?:nd|ndarray|sym|mx\.np)\.", source)
+
+
 def _may_import(name: str, statement: str, tree: ast.Module, star_import: bool) -> bool:
     """A name such as `T` or `grad` is taken for the framework's only when it is used like a module or a function."""
     if star_import and statement.startswith("from"):
@@ -137,8 +169,8 @@ def _may_import(name: str, statement: str, tree: ast.Module, star_import: bool) 
     if name not in ("T", "R", "I", "F", "grad", "tensor", "same", "init", "time", "random", "cpu", "gpu", "sym"):
         return True
     if name in ("tensor", "grad", "same", "cpu", "gpu"):
-        return any(isinstance(node, ast.Call) and dotted_name(node.func) == name for node in ast.walk(tree))
-    return any(isinstance(node, ast.Attribute) and dotted_name(node.value) == name for node in ast.walk(tree))
+        return any(isinstance(node, ast.Call) and dotted_name(node.func) == name for node in nodes_of(tree))
+    return any(isinstance(node, ast.Attribute) and dotted_name(node.value) == name for node in nodes_of(tree))
 
 
 def _after_future(tree: ast.Module) -> int:
@@ -162,7 +194,7 @@ def _subscripted(statement: ast.Assign) -> ast.AST:
 
 
 def _simple_statements(tree: ast.Module) -> Iterator[ast.stmt]:
-    found = [node for node in ast.walk(tree) if isinstance(node, ast.stmt) and not hasattr(node, "body")]
+    found = [node for node in nodes_of(tree) if isinstance(node, ast.stmt) and not hasattr(node, "body")]
     return iter(sorted(found, key=lambda node: (node.lineno, node.col_offset)))
 
 

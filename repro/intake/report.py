@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from repro.values import Value
 
 Device = Literal["cpu", "gpu", "tpu"]
@@ -22,7 +24,8 @@ class Claim(Value):
     judged: Literal["right", "wrong"] | None = None  # the reporter's remark on output that they got
     line: int | None = None  # first line of the script's statement that produced it
     device: Device | None = None
-    setting: str | None = None  # NAME=VALUE, where it was produced under another setting than the script's
+    # NAME=VALUE, where it was produced under another setting than the script's. Spaces part several; NAME= is unset.
+    setting: str | None = None
     in_prose: bool = False
     raised: Raised | None = None
 
@@ -49,8 +52,9 @@ class ReportedEnvironment(Value):
     cudnn: str | None = None
     gpu: str | None = None  # the card on which the fault shows
     capability: tuple[int, int] | None = None
-    pins: dict[str, str] = {}  # versions of other packages
-    variables: dict[str, str] = {}  # in force when the framework loads: command line, dump, or set before the import
+    pins: dict[str, str] = Field(default_factory=dict)  # versions of other packages
+    # In force when the framework loads: on the command line, in a dump, or set before the import.
+    variables: dict[str, str] = Field(default_factory=dict)
 
 
 class Attachment(Value):

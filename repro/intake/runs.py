@@ -2,13 +2,15 @@
 
 import ast
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from repro.intake import cues, prose, shell
-from repro.intake.claims import line_claims, output_claims
+from repro.intake.claims import output_claims, script_claims
 from repro.intake.listing import Segment
-from repro.intake.programs import Program, are_twins
+from repro.intake.outputs import VALUE
+from repro.intake.programs import Program, are_twins, framework_used, verdict_on
 from repro.intake.report import Claim, Trial
+from repro.intake.script import Script
 from repro.intake.syntax import dotted_name, parse
 from repro.intake.trials import settings_in
 
@@ -52,36 +54,52 @@ def own_variables(program: Program) -> dict[str, str]:
     return shell.variables_in(program.parts[0].command) | variables_before_import(parse(program.source), None)
 
 
-def runs_of(segments: list[Segment], has_script: bool) -> list[Run]:
+def runs_of(segments: list[Segment], script: str) -> list[Run]:
     runs = []
     for segment in segments:
         named = {} if cues.names_baseline(segment.lead) else _as_dict(settings_in(segment.lead))
-        if claims := output_claims(segment, has_script):
+        if claims := output_claims(segment, script):
             runs.append(Run(claims, segment.lead, named | shell.variables_in(segment.command)))
     return runs
 
 
-def twin_runs(chosen: Program, programs: list[Program], trials: list[Trial]) -> list[Run]:
-    """The outputs of the same program pasted again, under another setting or on another device."""
+def other_runs(chosen: Program, others: list[Program], trials: list[Trial]) -> list[Run]:
+    """The outputs of the same program pasted again under another setting or device, and of reference programs."""
     runs = []
-    for program in programs:
-        if program is chosen or not are_twins(program, chosen):
-            continue
-        variables = {
-            name: value for name, value in own_variables(program).items() if own_variables(chosen).get(name) != value
-        }
+    own = own_variables(chosen)
+    for program in others:
+        claims = _claims_of(program)
+        variables = {name: value for name, value in own_variables(program).items() if own.get(name) != value}
         if not cues.names_baseline(program.label):
             variables |= _as_dict(settings_in(program.label))
         if not variables and cues.names_baseline(chosen.label):
             variables = _setting_left_out(chosen.label, trials)
-        claims = [claim for line in program.lines for claim in line_claims(line, None)]
-        claims += [claim for run in runs_of(program.outputs, has_script=True) for claim in run.claims]
-        if cues.device_in_code(chosen.source) and not cues.device_in_code(program.source):
+        is_twin = are_twins(program, chosen)
+        if is_twin and cues.device_in_code(chosen.source) and not cues.device_in_code(program.source):
             claims = [claim.model_copy(update={"device": "cpu"}) for claim in claims]
-        elif not variables and program.statements != chosen.statements:
-            continue  # a variation of the script, whose outputs the chosen one will not print
+        elif not is_twin or not (variables or program.statements == chosen.statements):
+            claims, variables = _as_expected(claims, program, chosen), {}
         runs.append(Run(claims, program.label, variables, is_twin=True))
     return runs
+
+
+def _claims_of(program: Program) -> list[Claim]:
+    inside = script_claims(Script([replace(line) for line in program.lines], None, parse(program.source)))
+    after = [claim for output in program.outputs for claim in output_claims(output, program.source)]
+    return [claim.model_copy(update={"line": None}) for claim in [*inside, *after]]
+
+
+def _as_expected(claims: list[Claim], program: Program, chosen: Program) -> list[Claim]:
+    """Another program's output says what ours should print, if it is the reference and has the same shape."""
+    if verdict_on(program) != "right" and framework_used(program) == framework_used(chosen):
+        return []
+    sizes = {_size(claim) for claim in _claims_of(chosen)}
+    comparable = [claim for claim in claims if not claim.raised and _size(claim) in sizes]
+    return [claim.model_copy(update={"role": "expected", "judged": None}) for claim in comparable]
+
+
+def _size(claim: Claim) -> int:
+    return len(VALUE.findall(re.sub(r"<NDArray.*|@\w+\(\d+\)|device=\S+", "", claim.text)))
 
 
 def _setting_left_out(label: str, trials: list[Trial]) -> dict[str, str]:

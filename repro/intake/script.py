@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from repro.intake.files import local_modules, needed_files
+from repro.intake.files import local_modules, needed_files, other_inputs
 from repro.intake.frameworks import framework_of
 from repro.intake.listing import Line, source_of
 from repro.intake.names import names_in, third_party
@@ -66,6 +66,7 @@ def _find_missing(script: Script, tree: ast.Module, supplied: Collection[str]) -
     for path in script.needed_files:
         if posixpath.basename(path.replace("\\", "/")) not in have:
             script.missing.append(f"The file {path}, which the script reads.")
+    script.missing += other_inputs(tree)
     if names.needed and not names.star_import:
         listed = ", ".join(names.needed[:MAX_NAMES_LISTED]) + (", ..." if names.needed[MAX_NAMES_LISTED:] else "")
         script.missing.append(f"A complete script: this one uses {listed} without defining {_them(names.needed)}.")
@@ -96,7 +97,7 @@ def _describe_breakage(lines: list[Line]) -> str:
 
 def _mark_echoes(lines: list[Line], tree: ast.Module) -> None:
     """Leave `echo` set only on bare expressions whose value the reporter saw or meant to show."""
-    silent = {node.name for node in tree.body if isinstance(node, ast.FunctionDef) and not _returns_a_value(node)}
+    silent = silent_functions(tree)
     echoed = set()
     for statement in tree.body:
         if not isinstance(statement, ast.Expr) or isinstance(statement.value, ast.Constant):
@@ -110,6 +111,10 @@ def _mark_echoes(lines: list[Line], tree: ast.Module) -> None:
             echoed.add(statement.lineno)
     for number, line in enumerate(lines, 1):
         line.echo = number in echoed
+
+
+def silent_functions(tree: ast.Module) -> set[str]:
+    return {node.name for node in tree.body if isinstance(node, ast.FunctionDef) and not _returns_a_value(node)}
 
 
 def _returns_a_value(function: ast.FunctionDef) -> bool:

@@ -16,7 +16,28 @@ CONTEXT_CHARACTERS = 300
 FRAMEWORK_IMPORT = re.compile(r"^\s*(?:import|from) +(?:[\w.]+, *)*(mxnet|torch|jax|onnxruntime|tvm|numpy)\b", re.M)
 _PYTHON_TAGS = frozenset({"python", "python3", "py", "py3", "pycon", "ipython", "python2"})
 _FOREIGN_TAGS = frozenset(
-    "c cpp c++ cc cuda cu java scala r julia js json yaml yml cmake diff patch mlir llvm cs".split()
+    [
+        "c",
+        "cpp",
+        "c++",
+        "cc",
+        "cuda",
+        "cu",
+        "java",
+        "scala",
+        "r",
+        "julia",
+        "js",
+        "json",
+        "yaml",
+        "yml",
+        "cmake",
+        "diff",
+        "patch",
+        "mlir",
+        "llvm",
+        "cs",
+    ]
 )
 _CODE_LIKE = re.compile(
     r"\s*(?:[\w.]+(?:, ?\w+)*(?:\[.{0,80}\])? [-+*/]?= |(?:def|class) \w+[(:]|[\w.]+\(.*[^\d\s.\])])"

@@ -20,8 +20,10 @@ _PROMPT = re.compile(
 _COMMAND = re.compile(
     r"\s*(?:[%>] )?(?:env )?(?:[A-Z_][A-Z0-9_]*=(?:\"[^\"]*\"|'[^']*'|\S*) +){0,20}"
     r"(?:(?:export|set|setenv) [A-Z_]{3}|\$env:|unset [A-Z]|i?python[\d.]* +(?:-|<|\S+\.py\b)|i?python3?$|"
-    r"(?:pytest|nosetests) +\S*[-./]|(?:pip3?|uv pip|conda|apt|apt-get|brew) (?:install|list|freeze|show|create|activate)\b|"
-    r"git (?:clone|checkout|log)\b|(?:curl|wget) +(?:-|http)|docker run|cmake +[-.]|make +(?:-|USE_)|nvidia-smi$|nvcc -|cat +[\w./<>])"
+    r"(?:pytest|nosetests) +\S*[-./]|(?:pip3?|uv pip|conda|apt|apt-get|brew) (?:install|list|freeze|show|create|"
+    r"activate)\b|"
+    r"git (?:clone|checkout|log)\b|(?:curl|wget) +(?:-|http)|docker run|cmake +[-.]|make +(?:-|USE_)|nvidia-smi$|"
+    r"nvcc -|cat +[\w./<>])"
 )
 _INLINE = re.compile(r"\bpython[\d.]* +(?:-\w +)*-c +([\"'])")
 _HEREDOC = re.compile(r"<<-? ?[\"']?(\w+)[\"']?")

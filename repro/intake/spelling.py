@@ -15,6 +15,10 @@ _MAGIC = re.compile(r"\s*(?:%%?[a-z_]{2,}(?: |$)|![a-z./]|get_ipython\(\))")
 _TIMED = re.compile(r"(\s*)%time(?:it)? +(?:-\w ?\d* +)*(.+)")
 _ENV_MAGIC = re.compile(r"(\s*)%(?:set_)?env +(\w+)[= ]+[\"']?([^\"']*)[\"']?")
 _SLASHES = re.compile(r"(?:^|(?<=[\s;]))//")
+# Valid as floor division, but nobody divides a string or a print, or sets the operator off so widely.
+_SLASHED_REMARK = re.compile(
+    r"^[^/\n]{1,300}?(?:\S {3,40}|['\"] ?)//(?= ?[^\W\d])|^ *print\([^/\n]{0,300}\) *//(?!.*\)$)"
+)
 _ARROW = re.compile(r" (?:<-{1,9}|<={2,9}|\u2190|-{1,9}>|={1,9}>) ?")
 _ESCAPED = re.compile(r"\\([_*#\[\]])")
 _PROSE_PRINT = re.compile(r"\s*print (?:it|this|that|them|out|is|of)\b")
@@ -25,6 +29,10 @@ def respell(statement: str) -> tuple[str, str]:
     """Return the statement as Python 3, and the repair that this took. What cannot be repaired comes back as is."""
     if _MAGIC.match(statement):
         return _without_magic(statement), "Removed notebook magics and shell escapes."
+    if "//" in statement and (remark := _SLASHED_REMARK.search(split_comment(statement)[0])):
+        code = statement[: remark.end()][:-2].rstrip()
+        if parse_statement(text := respell(code)[0]) is not None:
+            return f"{text}  # {statement[remark.end() :].strip()}", "Turned // comments into # comments."
     if parse_statement(statement) is not None and not _is_print_then_operator(statement):
         return statement, ""
     plain = statement.translate(_TYPOGRAPHY)

@@ -21,7 +21,18 @@ _CONTINUING = {"elif": "if 1: pass\n", "else": "if 1: pass\n", "except": "try: p
 _FIRST_WORD = re.compile(r"\s*(\w*)")
 
 
+@lru_cache(maxsize=8)
 def parse(source: str) -> ast.Module | None:
+    """The tree is shared between callers, so it must not be changed."""
+    return _parse(source)
+
+
+@lru_cache(maxsize=8)
+def nodes_of(tree: ast.Module) -> tuple[ast.AST, ...]:
+    return tuple(ast.walk(tree))
+
+
+def _parse(source: str) -> ast.Module | None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
@@ -92,14 +103,14 @@ def parse_statement(statement: str) -> ast.Module | None:
     source = statement.strip()
     word = first_word(source)
     if source.startswith("@"):
-        return parse(source + "\ndef _(): pass")
+        return _parse(source + "\ndef _(): pass")
     if opens_block(source):
         source += {"match": "\n case _: pass", "try": "\n pass\nfinally: pass"}.get(word, "\n pass")
         if word == "case":
             source = "match _:\n " + source.replace("\n", "\n ")
     elif word == "try":
         source += "\nfinally: pass"
-    return parse(_CONTINUING.get(word, "") + source)
+    return _parse(_CONTINUING.get(word, "") + source)
 
 
 def kind_of(statement: str) -> Kind:

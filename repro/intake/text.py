@@ -18,6 +18,7 @@ _HTML = (
     (re.compile(r"<pre\b[^<>\n]{0,200}>(?:\s{0,8}<code\b[^<>\n]{0,200}>)?\n?", re.I), "\n```\n"),
     (re.compile(r"\n?(?:</code>\s{0,8})?</pre>", re.I), "\n```\n"),
     (re.compile(r"^ {0,8}</?code> {0,8}$", re.I | re.M), "```"),
+    (re.compile(r"<h[1-6]>([^<>\n]{0,300})</h[1-6]>", re.I), r"# \1\n"),
     (re.compile(r"</?(?:code|tt)>", re.I), "`"),
     (re.compile(r"<br ?/?>\n?|</?(?:details|summary|p|div|blockquote)(?: [^<>\n]{0,200})?>", re.I), "\n"),
     (re.compile(r"</?(?:b|i|em|strong|span)(?: [a-z]{1,20}=[^<>\n]{0,200})?>", re.I), ""),

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from repro.intake import cues
+from repro.intake.frameworks import framework_of
 from repro.intake.listing import Segment, lines_of
 from repro.intake.notebook import attached_scripts
 from repro.intake.programs import Program, find_programs, rank
@@ -57,7 +58,9 @@ def _best(segments: list[Segment]) -> Choice:
     programs, early = find_programs(segments)
     if not programs:
         return Choice(None, [], early)
-    program = max(programs, key=rank)
+    prose = "\n".join(segment.text for segment in segments if segment.kind in ("prose", "other"))
+    subject = framework_of((), prose) if len(programs) > 1 else None
+    program = max(programs, key=lambda program: rank(program, subject))
     others = [other for other in programs if other is not program]
     # Outputs that follow a mere excerpt still belong to the script.
     strays = [output for other in others if not (other.runnable and other.observes) for output in other.outputs]

@@ -7,11 +7,13 @@ from repro.intake.report import Claim, Raised
 MIN_WORDS_TO_JUDGE = 12
 
 _DTYPE = re.compile(
-    r"(?i)b?float\d*\b|\bhalf\b|\bdouble\b|dtype|\b[fb]p?(?:16|32|64)\b|bf16|\bu?int\d+|scalar type|type enum|data type|"
+    r"(?i)b?float\d*\b|\bhalf\b|\bdouble\b|dtype|\b[fb]p?(?:16|32|64)\b|bf16|\bu?int\d+|scalar type|type enum|"
+    r"data type|"
     r"type_flag|complex\d+|'(?:Long|Int|Char|Byte|Bool)'"
 )
 _COMPARISON = re.compile(
-    r"(?i)\bnan\b|\binf\b|tolerance|not (?:almost )?(?:equal|close)|mismatch(?:ed)? el|jacobian|overflow|singular|converge"
+    r"(?i)\bnan\b|\binf\b|tolerance|not (?:almost )?(?:equal|close)|mismatch(?:ed)? el|jacobian|overflow|singular|"
+    r"converge"
 )
 _NEVER_NUMERICAL = frozenset(
     {
@@ -26,31 +28,47 @@ _NEVER_NUMERICAL = frozenset(
     }
 )
 _WRONG_VALUE = re.compile(
-    r"(?i)\b(?:wrong(?:ly)?|incorrect(?:ly)?|inaccura\w+|inconsisten\w+|mismatch\w*|discrepanc\w+|nans?|infs?|garbage|diverg\w+|"
-    r"(?:over|under)flows?|off by|disagree\w*|non-?determinis\w+|race condition|flaky|(?:precision|accuracy) (?:loss|issue|problem|drop|error)s?|"
+    r"(?i)\b(?:wrong(?:ly)?|incorrect(?:ly)?|inaccura\w+|inconsisten\w+|mismatch\w*|discrepanc\w+|nans?|infs?|"
+    r"garbage|diverg\w+|"
+    r"(?:over|under)flows?|off by|disagree\w*|non-?determinis\w+|race condition|flaky|(?:precision|"
+    r"accuracy) (?:loss|issue|problem|drop|error)s?|"
     r"los(?:s of|es) (?:precision|accuracy)|numerical(?:ly)? (?:error|issue|differen|unstable|instab)\w*|all zeros?|"
     r"(?:not|n't) (?:\w+ )?(?:match|equal|agree|correct|close|repeatable|deterministic|the same)|"
     r"differ\w* (?:\w+ ){0,2}(?:results?|outputs?|values?|answers?|gradients?|numbers?|predictions?)|"
-    r"(?:results?|outputs?|values?|gradients?|boxes|predictions?|loss|logits) (?:\w+ ){0,3}(?:differ\w*|changes?|var(?:y|ies))|"
-    r"falsch\w*|incorrect[oa]s?|errad[oa]s?|faux|fausses?)\b|不一[致样]|不对|不正确|结果错误|精度(?:问题|损失|下降)|误差|неверн|неправильн"
+    r"(?:results?|outputs?|values?|gradients?|boxes|predictions?|loss|logits) (?:\w+ ){0,3}(?:differ\w*|changes?|"
+    r"var(?:y|ies))|"
+    r"falsch\w*|incorrect[oa]s?|errad[oa]s?|faux|fausses?)\b|不一[致样]|不对|不正确|结果错误|精度(?:问题|损失|下降)|"
+    r"误差|неверн|неправильн"
 )
 _FEATURE = re.compile(
-    r"(?i)feature request|\[(?:feature|rfc|proposal|enhancement|docs?|question)\b|^\W*(?:rfc|enh|docs?|feat)\b|the feature, motivation|"
-    r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide)\b|would be (?:\w+ )?(?:nice|good|great|useful|helpful)|"
+    r"(?i)feature request|\[(?:feature|rfc|proposal|enhancement|docs?|question)\b|^\W*(?:rfc|enh|docs?|feat)\b|"
+    r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide)\b|would be (?:\w+ )?(?:nice|good|great|useful|"
+    r"helpful)|"
     r"please add|any plans? (?:to|for)|\btypo\b|^\W*how (?:to|do|can)\b|功能请求|希望(?:支持|增加)"
+)
+_FEATURE_FORM = re.compile(
+    r"(?im)^#+ .{0,4}(?:the feature, motivation|feature(?: request)?$|describe the feature|proposed new feature)"
+)
+_DENIED = re.compile(
+    r"(?i)\b(?:no|without(?: any)?|nor) (?:[\w-]+ ){0,2}(?:loss|nans?|mismatch\w*|overflows?|differen\w+)(?: or \w+)?"
 )
 _BUILD = re.compile(
     r"(?i)\b(?:build|compil\w+|install\w*|import|link\w*|cmake)\b.{0,40}\b(?:fail\w*|error|broken)|"
-    r"\b(?:fail\w*|cannot|can't|unable|error)\b.{0,20}\b(?:build\w*|install\w*|import\w*|compil(?:e|ing) (?:from|on|with))\b|\[build\]|"
-    r"undefined (?:reference|symbol)|make(?:\[\d\])?: \*\*\*|ninja: build stopped|CMake Error|\.(?:cc|cu|cpp|h)[:(]\d+[:)\d]*:? error|"
+    r"\b(?:fail\w*|cannot|can't|unable|error)\b.{0,20}\b(?:build\w*|install\w*|import\w*|compil(?:e|ing) (?:from|on|"
+    r"with))\b|\[build\]|"
+    r"undefined (?:reference|symbol)|make(?:\[\d\])?: \*\*\*|ninja: build stopped|CMake Error|\.(?:cc|cu|cpp|"
+    r"h)[:(]\d+[:)\d]*:? error|"
     r"No matching distribution|编译(?:失败|错误|报错)|安装失败"
 )
 _SPEED = re.compile(
-    r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|takes? (?:ages|forever|\S+ (?:ms|seconds|minutes|longer))|"
-    r"memory (?:leak|usage|grows|consumption)|out of memory|oom|leaks?|langsam\w*|lent[oae]?)\b|慢|性能|耗时"
+    r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|takes? (?:ages|forever|"
+    r"\S+ (?:ms|seconds|minutes|longer))|"
+    r"memory (?:leak|usage|grows|keeps|increas\w+|consumption)|out of memory|oom|leaks?|langsam\w*|lent[oae]?)\b|慢|"
+    r"性能|耗时"
 )
 _CRASH = re.compile(
-    r"(?i)\b(?:seg(?:mentation )?fault\w*|sigsegv|core dumped|crash\w*|hangs?|deadlock\w*|freezes|illegal (?:instruction|memory)|abort\w*)\b"
+    r"(?i)\b(?:seg(?:mentation )?fault\w*|sigsegv|core dumped|crash\w*|hangs?|deadlock\w*|freezes|"
+    r"illegal (?:instruction|memory)|abort\w*)\b"
 )
 _TIMING_CODE = re.compile(
     r"\btime\.(?:time|perf_counter|monotonic)|\btimeit\b|\bperf_counter\(|elapsed_time|benchmark\.Timer"
@@ -58,6 +76,9 @@ _TIMING_CODE = re.compile(
 _COMPARING_CODE = re.compile(r"allclose|assert|\babs\(|isnan|\.equal\(|array_equal")
 _REFUSAL = re.compile(
     r"(?i)not (?:support|implement)|n't support|unsupported|raises|throws|fails|error|rejects|dtype|promot|returns"
+)
+_ABOUT_RESULTS = re.compile(
+    r"(?i)\b(?:differ\w*|accuracy|results?|outputs?|gradients?|loss|values?|round\w*|precision)\b"
 )
 _ENGLISH = re.compile(r"(?i)\b(?:the|is|to|and|of|it|this|with|i|for)\b")
 _PRECISION = re.compile(r"(?i)b?float(?:16|32|64)|\b[fb]p?(?:16|32|64)\b|half|dtype|\bu?int(?:8|64)")
@@ -78,7 +99,9 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     """The strongest evidence decides: the title, then a pasted exception, then the balance of the prose."""
     errors = [claim.raised for claim in claims if claim.raised]
     title_complains = bool(_WRONG_VALUE.search(title))
-    complaints = len(_WRONG_VALUE.findall(prose))
+    complaints = len(_WRONG_VALUE.findall(_DENIED.sub("", prose)))
+    if _FEATURE_FORM.search(text):
+        return False
     if _FEATURE.search(title) and not title_complains and not any(map(is_numerical_error, errors)):
         return False
     if any(map(is_numerical_error, errors)):
@@ -93,7 +116,7 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
         )
     if not title_complains and _is_about_something_else(prose, text, script or "", complaints):
         return False
-    if complaints or (_PRECISION.search(title) and _REFUSAL.search(title)):
+    if complaints or _ABOUT_RESULTS.search(title) or (_PRECISION.search(title) and _REFUSAL.search(title)):
         return True
     # With too little to judge by, asking for a script helps more than turning the report away.
     words = len(prose.split())

@@ -9,12 +9,17 @@ from repro.intake.report import Device, Trial
 _OFF = r"(?:disabl\w+|without|turn\w* off|switch\w* off|no)"
 _IS_OFF = r"(?:is |was )?(?:disabled|(?:turned |switched )?off)"
 _SWITCHES = {
-    "tf32-off": rf"allow_tf32 ?= ?False|{_OFF} (?:the )?tf32|tf32 {_IS_OFF}|precision.{{0,20}}(?:highest|ieee)|use_tf32\W{{1,6}}0",
-    "float64": r"float64|fp64|\bf64|\.double\(\)|\b(?:in|with|to|using) double|double precision|(?<![a-z])x64 enabled|enabl\w+.x64|with x64",
+    "tf32-off": rf"allow_tf32 ?= ?False|{_OFF} (?:the )?tf32|tf32 {_IS_OFF}|precision.{{0,20}}(?:highest|ieee)|"
+    rf"use_tf32\W{{1,6}}0",
+    "float64": r"float64|fp64|\bf64|\.double\(\)|\b(?:in|with|to|using) double|double precision|"
+    r"(?<![a-z])x64 enabled|enabl\w+.x64|with x64",
     "cudnn-off": rf"cudnn_off ?= ?True|cudnn\.enabled ?= ?False|{_OFF} cudnn\b(?!\.| auto| bench)|cudnn {_IS_OFF}",
-    "cudnn-on": r"cudnn_off ?= ?False|(?:with|enabling) cudnn\b(?![._ ]?(?:is )?(?:disabled|off|enabled ?=|\d|v\d|determ|bench|allow|auto))",
-    "hybridize-off": rf"(?:{_OFF}|remov\w+|not|n't|comment\w* out)(?: \w+)? `?(?:\w+\.)?hybridi[sz]|hybridize\((?:active=)?False|imperative mode",
-    "cpu": r"\b(?:on|with|using|to) (?:the |a |my )?`?(?:mx\.)?cpu\b|\bcpu (?:results?|version|output|is|gives|works)\b",
+    "cudnn-on": r"cudnn_off ?= ?False|(?:with|enabling) cudnn\b(?![._ ]?(?:is )?(?:disabled|off|enabled ?=|\d|v\d|"
+    r"determ|bench|allow|auto))",
+    "hybridize-off": rf"(?:{_OFF}|remov\w+|not|n't|comment\w* out)(?: \w+)? `?(?:\w+\.)?hybridi[sz]|"
+    rf"hybridize\((?:active=)?False|imperative mode",
+    "cpu": r"\b(?:on|with|using|to) (?:the |a |my )?`?(?:mx\.)?cpu\b|\bcpu (?:results?|version|output|is|gives|"
+    r"works)\b",
     "MXNET_ENGINE_TYPE=NaiveEngine": r"naive ?engine",
     "MXNET_MKLDNN_ENABLED=0": rf"{_OFF} mkl-?dnn|mkl-?dnn {_IS_OFF}",
     "OMP_NUM_THREADS=1": r"set_num_threads\(1\)|(?:single|one)[ -]thread",

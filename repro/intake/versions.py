@@ -29,7 +29,8 @@ _OTHER_PRODUCT = re.compile(
     r"(?i)(?:python|cuda|cudnn|numpy|ubuntu|gcc|driver|onnx|opset|scipy|vision|jaxlib|pip)\W{0,3}(?:\w+ )?$"
 )
 _COMMIT = re.compile(
-    r"(?i)(?:commit(?: hash| id)?|git ?hash|\bsha|\+git|\b(?:master|main) (?:at|@))[\s:(`@]{0,8}([0-9a-f]{7,40})\b"
+    r"(?i)(?:commit(?: hash| id)?|git ?hash|\bsha|\+git|\.dev\d* \(|\b(?:master|main) (?:at|"
+    r"@))[\s:(`@]{0,8}([0-9a-f]{7,40})\b"
 )
 
 
@@ -66,7 +67,7 @@ def _releases(framework: str, text: str, sentences: list[str]) -> Iterator[Relea
         rf"\b(?:{alias}|{framework})\.__version__[)\"' ]*(?:#|\n(?:Out\[\d+\]:)?)[ '\"]*{VERSION}", text
     ):
         yield Release(shown[1], shown[2] or "")
-    for listed in re.finditer(rf"(?im)^[ |*-]{{0,8}}(?:\[\w+\] )?{named}(?: +\w+_\w+ +\w+)?[ |`]*$", text):
+    for listed in re.finditer(rf"(?im)^[ |*-]{{0,8}}(?:\[\w+\] )?{named}(?: +\w+_\w+ +\w+| \(\w+\))?[ |`]*$", text):
         yield Release(listed[2], listed[3] or "", listed[1])
     if shown := re.search(rf"(?i)Name: ({_PACKAGES[framework]})\nVersion: {VERSION}", text):
         yield Release(shown[2], shown[3] or "", shown[1])
@@ -89,10 +90,7 @@ def _parts_about_the_fault(sentences: list[str]) -> Iterator[str]:
     for sentence in sentences:
         if not re.search(r"\d\.\d", sentence) or re.search(r"(?i)not (?:yet )?tried|n't tried|\(e\.g\.", sentence):
             continue
-        whole = True
-        for part, outcome in prose.parts_with_outcome(sentence):
-            whole = whole and not outcome
-        if whole:
+        if not any(outcome for _, outcome in prose.parts_with_outcome(sentence)):
             yield sentence
             continue
         for part, outcome in prose.parts_with_outcome(sentence):
