@@ -79,7 +79,7 @@ def _plan_triage(trigger: Trigger, follow_ups: tuple[str, ...]) -> Plan:
     except Exception:
         log.exception("%s: the report could not be parsed", trigger.subject)
         return Plan(notice=wording.UNREADABLE_REPORT)
-    # Of a numerical report, the engine can say more exactly what is missing.
-    if report.script is None and not report.numerical:
+    # Where there is a numerical report to read, the engine can say more exactly what is missing.
+    if report.script is None and not (report.numerical and trigger.issue.body.strip()):
         return Plan(notice=wording.NEEDS_SCRIPT)
     return Plan(work=Work(report=report))
