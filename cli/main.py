@@ -4,10 +4,12 @@ import typer
 
 from cli import envs
 from cli.parse import parse
+from cli.run import run
 from cli.runner import runner
 from cli.serve import serve
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(run)
 app.command()(parse)
 app.command()(runner)
 app.add_typer(envs.app, name="envs")

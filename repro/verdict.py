@@ -90,6 +90,7 @@ class Verdict(Value):
     ran_version: str | None = None
     script: str | None = None
     missing: tuple[str, ...] = ()
+    requests: tuple[str, ...] = ()  # how to produce what is missing
     symptom: str = ""
     reported_result: str = ""
     matrix: tuple[Row, ...] = ()
@@ -102,6 +103,7 @@ class Verdict(Value):
     gpu_probe: str | None = None
     repairs: tuple[str, ...] = ()
     environment: str = ""
+    notes: tuple[str, ...] = ()  # how the environment was chosen
     seconds: float = 0
     fixed_in: str | None = None
     minimal_script: str | None = None

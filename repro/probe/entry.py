@@ -3,16 +3,35 @@
 from __future__ import annotations
 
 import importlib
+import importlib.util
 from typing import Any, Callable
+
+from .adapters.base import Adapter
+from .context import Context
+from .observe.script import run_script
+
+_adapter_classes: list[type[Adapter]] = []
 
 
 def preload(names: list[str]) -> None:
-    for name in names:
-        importlib.import_module(name)
+    """Import each framework. Nothing may be computed here: a parent that has started a thread pool forks badly."""
+    for name in ["process", *names]:
+        if not importlib.util.find_spec(f"{__package__}.adapters.{name}"):
+            importlib.import_module(name)
+            continue
+        adapter = importlib.import_module(f"{__package__}.adapters.{name}").ADAPTER
+        adapter.preload()
+        _adapter_classes.append(adapter)
 
 
 def execute(task: dict[str, Any], emit: Callable[[dict[str, Any]], None]) -> None:
-    try:
-        exec(compile(task["script"], "script.py", "exec"), {"__name__": "__main__"})
-    except Exception as error:
-        emit({"kind": "raised", "type": type(error).__name__, "message": str(error)})
+    context = Context(task, emit)
+    adapters = [adapter(context) for adapter in _adapter_classes]
+    for adapter in adapters:
+        adapter.install()
+        adapter.seed(context.seed)
+    run_script(context, adapters)
+    state: dict[str, str] = {}
+    for adapter in adapters:
+        state.update(adapter.finish())
+    context.emit_trace(state)

@@ -1,0 +1,104 @@
+"""What a cause's `judge` receives and returns."""
+
+from dataclasses import dataclass
+
+from repro.experiment.cell import Role
+from repro.experiment.emulation import Emulation
+from repro.experiment.evidence import Anchor, Evidence
+from repro.experiment.matrix import result_of
+from repro.experiment.run import Check, Run
+from repro.experiment.symptom.base import rounding_level
+from repro.experiment.tally import Tally
+from repro.figures import figure
+from repro.verdict import Confidence
+
+
+@dataclass(frozen=True)
+class Shown:
+    """The cause's evidence rule is met. `at_most` is what the evidence itself allows."""
+
+    evidence: tuple[str, ...]
+    at_most: Confidence = Confidence.CONFIRMED
+    operator: str | None = None
+    line: int | None = None
+    workaround: str = ""
+
+
+@dataclass(frozen=True)
+class Excluded:
+    reason: str
+
+
+# None: the runs say nothing either way.
+Judgement = Shown | Excluded | None
+
+
+@dataclass(frozen=True)
+class Case:
+    """A symptom that shows, and the means to intervene on it."""
+
+    evidence: Evidence
+    anchor: Anchor
+    emulation: Emulation | None
+
+    def test(self, *roles: Role) -> list[Tally]:
+        return self.evidence.test(self.anchor, self.evidence.switches(*roles))
+
+    def first_cure(self, *roles: Role) -> tuple[Tally | None, list[Tally]]:
+        return self.evidence.first_cure(self.anchor, self.evidence.switches(*roles))
+
+    def audit(self) -> Run:
+        return self.evidence.audit(self.anchor.cell)
+
+    @property
+    def within_rounding(self) -> bool:
+        """The gap is no larger than the script's types explain by themselves."""
+        gaps = [reading.relative for reading in self.anchor.tally.readings if reading.relative is not None]
+        known = bool(gaps) and self.evidence.symptom.knows_right
+        return known and max(gaps) <= rounding_level(self.evidence.baseline)
+
+    def result(self, tally: Tally) -> str:
+        return result_of(tally, self.evidence.symptom)
+
+    def cure(self, tally: Tally) -> str:
+        """A sentence for a switch that removes the symptom."""
+        if tally.p_value is None:
+            return f"With {tally.label} it is gone: {self.result(tally)}."
+        plain = self.evidence.tallies[self.anchor.cell.label]
+        return (
+            f"With {tally.label} it showed in {tally.hits} of {tally.completed} processes, against {plain.hits} of "
+            f"{plain.completed} without, run in turn (p = {figure(tally.p_value)})."
+        )
+
+    def line_of(self, operator: str | None) -> int | None:
+        lines = {site.line for site in self.evidence.baseline.trace.sites if site.operator == operator}
+        return lines.pop() if len(lines) == 1 else None
+
+
+def still_wrong(tallies: list[Tally]) -> Excluded | None:
+    labels = [tally.label for tally in tallies if tally.persists]
+    return (
+        Excluded(f"still wrong with {' and with '.join(labels)}")
+        if labels and len(labels) == sum(t.proof is not None for t in tallies)
+        else None
+    )
+
+
+def describe(check: Check) -> str:
+    """The operator, with what a maintainer needs to find the call."""
+    shapes = ", ".join("x".join(map(str, shape)) or "scalar" for shape in check.shapes[:4])
+    name = f"`{check.operator}`" if check.operator else "graph"
+    subject = f"The gradient of {name}" if check.phase == "backward" else name if check.operator else "The graph"
+    return f"{subject} on line {check.line}" + (f" ({check.dtype}; inputs {shapes})" if shapes else "")
+
+
+def describe_fault(check: Check) -> str:
+    size = "gives NaN or inf" if check.error == float("inf") else f"is off by {figure(check.error)} of its size"
+    return f"{describe(check)} {size} against {check.against}; rounding allows {figure(check.allowed)}."
+
+
+def blame(
+    check: Check | None, *sentences: str, at_most: Confidence = Confidence.CONFIRMED, workaround: str = ""
+) -> Shown:
+    operator, line = (check.operator or None, check.line or None) if check else (None, None)
+    return Shown(sentences, at_most, operator, line, workaround)

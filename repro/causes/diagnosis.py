@@ -1,0 +1,89 @@
+"""Judges the causes in turn. A pure function of the stored runs, which also says which runs it lacks."""
+
+from dataclasses import dataclass, field
+
+from repro.causes.base import Case, Excluded, Shown
+from repro.causes.registry import IN_ORDER, CauseModule
+from repro.experiment.cell import Cell, Role
+from repro.experiment.evidence import Evidence, RunsNeededError
+from repro.experiment.search import Search, search
+from repro.verdict import Cause, CauseId, Confidence, Exclusion
+
+STRENGTH = [Confidence.SUSPECTED, Confidence.LIKELY, Confidence.CONFIRMED]
+
+
+@dataclass
+class Diagnosis:
+    search: Search | None = None  # None until the search for the symptom has ended
+    causes: list[Cause] = field(default_factory=list)
+    ruled_out: list[Exclusion] = field(default_factory=list)
+    open: list[CauseId] = field(default_factory=list)  # those that wait for a run
+    wanted: list[Cell] = field(default_factory=list)
+
+
+def diagnose(evidence: Evidence, enough_wanted: int | None = None) -> Diagnosis:
+    """While planning, stop once `enough_wanted` cells are wanted: an earlier cause may make the later ones moot."""
+    diagnosis = Diagnosis()
+    try:
+        diagnosis.search = search(evidence)
+    except RunsNeededError as lack:
+        diagnosis.wanted += lack.cells
+        return diagnosis
+    if diagnosis.search.anchor is None:
+        return diagnosis
+    case = Case(evidence, diagnosis.search.anchor, diagnosis.search.emulation)
+    try:
+        if case.anchor.steady:  # the reference row of every matrix
+            evidence.test(case.anchor, evidence.switches(Role.WIDER)[:1])
+    except RunsNeededError as lack:
+        diagnosis.wanted += lack.cells
+    for cause in IN_ORDER:
+        if _judge(cause, case, diagnosis) or (enough_wanted and len(set(diagnosis.wanted)) >= enough_wanted):
+            break
+    diagnosis.causes.sort(key=lambda cause: -STRENGTH.index(cause.confidence))
+    return diagnosis
+
+
+def _judge(module: CauseModule, case: Case, diagnosis: Diagnosis) -> bool:
+    """True if the matter is settled."""
+    if diagnosis.causes and case.anchor.cell.emulated and module.ID not in (CauseId.GEMM_MODE, CauseId.ROUNDING):
+        return False
+    try:
+        judgement = module.judge(case)
+    except RunsNeededError as lack:
+        diagnosis.wanted += lack.cells
+        diagnosis.open.append(module.ID)
+        return False
+    if isinstance(judgement, Excluded):
+        diagnosis.ruled_out.append(Exclusion(id=module.ID, reason=judgement.reason))
+    if not isinstance(judgement, Shown):
+        return False
+    rival_open = bool(diagnosis.open or diagnosis.causes)
+    confidence = min(judgement.at_most, _ceiling(case, rival_open), key=STRENGTH.index)
+    workaround = judgement.workaround or case.evidence.framework.workarounds.get(module.ID, module.WORKAROUND)
+    diagnosis.causes.append(
+        Cause(
+            id=module.ID,
+            confidence=confidence,
+            operator=judgement.operator,
+            line=judgement.line,
+            evidence=judgement.evidence,
+            workaround=workaround,
+        )
+    )
+    if module.ID is CauseId.TF32:  # its nearest rival comes after it, and the reader should see what became of that
+        return (
+            _judge(IN_ORDER[IN_ORDER.index(module) + 1], case, diagnosis)
+            or judgement.at_most is not Confidence.SUSPECTED
+        )
+    return judgement.at_most is not Confidence.SUSPECTED
+
+
+def _ceiling(case: Case, rival_open: bool) -> Confidence:
+    if rival_open:
+        return Confidence.SUSPECTED
+    evidence = case.evidence
+    remapped = evidence.framework.poses_gpu(evidence.report) and not case.anchor.tally.readings[0].exact
+    stand_in = evidence.environment.stand_in or evidence.situation.uses("stand-in weights")
+    indirect = case.anchor.cell.switches or remapped or stand_in or not evidence.symptom.stated
+    return Confidence.LIKELY if indirect else Confidence.CONFIRMED

@@ -1,0 +1,30 @@
+"""Eager is right; hybridized, compiled or fused is not, beyond rounding."""
+
+from repro.causes.base import Case, Excluded, Judgement, blame, describe_fault, still_wrong
+from repro.experiment.cell import Role
+from repro.verdict import CauseId, Confidence
+
+ID = CauseId.GRAPH_OPTIMIZATION
+EXPLANATION = (
+    "Each operator is right by itself, but the optimised graph computes something else. "
+    "The fault lies in a rewrite, a fusion or the graph's reuse of memory."
+)
+WORKAROUND = "Run this part eagerly."
+
+
+def judge(case: Case) -> Judgement:
+    switches = case.evidence.switches(Role.GRAPH)
+    tried = case.evidence.test(case.anchor, switches[:1])
+    if not tried or not tried[0].cured:
+        return still_wrong(tried)
+    fault = case.audit().fault
+    if fault and fault.phase != "graph":
+        return Excluded(f"`{fault.operator}` is wrong by itself too")
+    if not fault and case.within_rounding:
+        return Excluded("the gap is within rounding")
+    narrower = case.evidence.first_cure(case.anchor, switches[1:])[0]
+    sentences = [case.cure(tally) for tally in (tried[0], narrower) if tally] + (
+        [describe_fault(fault)] if fault else []
+    )
+    at_most = Confidence.CONFIRMED if case.anchor.steady else Confidence.SUSPECTED
+    return blame(fault, *sentences, at_most=at_most, workaround=(narrower or tried[0]).cell.switches[-1].workaround)

@@ -1,0 +1,54 @@
+"""Wrong in float64 and under every switch, against an independent reference."""
+
+from repro.causes.base import Case, Judgement, Shown, blame, describe_fault
+from repro.experiment.cell import Role
+from repro.experiment.tally import Tally
+from repro.frameworks.base import release_of
+from repro.verdict import CauseId, Confidence
+
+ID = CauseId.KERNEL_BUG
+EXPLANATION = (
+    "The operator computes the wrong thing, whatever the precision or the setting. It needs a fix in the framework."
+)
+WORKAROUND = "Compute the same thing from other operators until the kernel is fixed."
+
+
+def judge(case: Case) -> Judgement:
+    if case.evidence.symptom.is_error or case.anchor.cell.emulated:
+        return None
+    fault = case.audit().fault
+    if case.within_rounding and not fault:
+        return None
+    wide = case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1])
+    cure, tried = case.first_cure(Role.GRAPH, Role.BACKEND, Role.LAYOUT, Role.SYNCHRONOUS, Role.THREADED, Role.THREADS)
+    if cure:
+        return None
+    newer = _on_newest_release(case)
+    if not fault and not newer:
+        return None
+    still = [tally.label for tally in wide + tried if tally.persists]
+    sentences = [describe_fault(fault)] if fault else []
+    sentences += [f"It is still wrong with {', '.join(still)}."] if still else []
+    sentences += [f"Release {newer.cell.release} is right: {case.result(newer)}."] if newer else []
+    workaround = f"Upgrade to {newer.cell.release}." if newer else ""
+    wrong_in_float64 = any(tally.persists for tally in wide) or bool(fault and fault.wrong_in_float64)
+    if not wrong_in_float64 or not case.anchor.steady:
+        doubt = (
+            "It is not wrong in float64, so the algorithm may only be a poor one for this type."
+            if case.anchor.steady
+            else "The result varies between runs."
+        )
+        return blame(fault, *sentences, doubt, at_most=Confidence.SUSPECTED, workaround=workaround)
+    if not fault:
+        # A release can look fixed because its defaults changed.
+        return Shown(tuple(sentences), Confidence.LIKELY, workaround=workaround)
+    return blame(fault, *sentences, workaround=workaround)
+
+
+def _on_newest_release(case: Case) -> Tally | None:
+    newest = case.evidence.framework.newest_release
+    if not newest or case.evidence.options.python or (release_of(newest) or ()) <= case.evidence.situation.ran:
+        return None
+    tally = case.evidence.tally([case.anchor.cell.but(release=newest)])
+    # Releases draw different random numbers, so only a result known to be right counts.
+    return tally if tally.cured and case.anchor.steady else None

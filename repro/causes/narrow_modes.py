@@ -1,0 +1,112 @@
+"""The evidence that TF32 and the other narrow GEMM modes share."""
+
+import math
+from dataclasses import replace
+
+from repro.causes.base import Case, Excluded, Judgement, Shown
+from repro.causes.gpu_probe import probed_formats
+from repro.experiment.cell import Cell, Role
+from repro.experiment.tally import Tally
+from repro.figures import counted
+from repro.intake.report import Report, Trial
+from repro.verdict import Confidence, State
+
+TF32_OFF = ("NVIDIA_TF32_OVERRIDE=0", "tf32-off")
+
+
+def tf32_trial(report: Report) -> Trial | None:
+    return next((trial for trial in reversed(report.trials) if trial.setting in TF32_OFF), None)
+
+
+def _against(report: Report, tally: Tally) -> str | None:
+    """What the reporter's own experiments say against a mode."""
+    mode, trial = tally.cell.switches[0], tf32_trial(report)
+    probed = set(probed_formats(report.text).values()) - {"float32"}
+    if probed and mode.input_format and mode.input_format not in probed:
+        return f"the reporter's probe shows {' and '.join(sorted(probed))} inputs"
+    if trial and trial.cured != (mode.role is Role.TF32):
+        return f"the reporter saw it {'go' if trial.cured else 'stay'} with TF32 turned off"
+    return None
+
+
+def judge_mode(case: Case, role: Role) -> Judgement:
+    emulation, report = case.emulation, case.evidence.report
+    if emulation is None or not case.anchor.cell.emulated:
+        return (
+            Excluded("it shows without any narrowed arithmetic") if case.evidence.framework.poses_gpu(report) else None
+        )
+    fitting = emulation.of_role(role)
+    standing = [tally for tally in emulation.fitting if not _against(report, tally)]
+    if not fitting:
+        tried = [
+            each for each in emulation.tried if each.cell.switches[0].role is role and each.state is not State.INERT
+        ]
+        return Excluded(f"emulating it gives {case.result(tried[0])}") if tried else None
+    if not (mine := [tally for tally in fitting if tally in standing]):
+        return Excluded(_against(report, fitting[0]) or "")
+    rivals = [tally for tally in standing if tally.cell.switches[0].role is not role]
+    if case.evidence.symptom.size is not None and any(each.cell.switches[0].role is Role.REORDER for each in rivals):
+        return Excluded("another rounding order alone gives a gap of the reported size")
+    shown = _evidence_for(case, mine[0], len(emulation.tried))
+    doubts = _doubts(case, rivals)
+    return replace(shown, evidence=shown.evidence + doubts, at_most=Confidence.SUSPECTED) if doubts else shown
+
+
+def _evidence_for(case: Case, tally: Tally, tried: int) -> Shown:
+    evidence, mode = case.evidence, tally.cell.switches[0]
+    reported = f"; the reporter saw {evidence.symptom.reported}" if evidence.symptom.size is not None else ""
+    digits = ", digit for digit" if tally.readings[0].exact else ""
+    sentences = [f"Emulating {mode.label} gives {case.result(tally)}{reported}{digits}."]
+    floor = next(
+        (
+            each
+            for each in (case.emulation.tried if case.emulation else ())
+            if each.cell.switches[0].role is Role.REORDER
+        ),
+        None,
+    )
+    if floor and floor.completed:
+        sentences.append(f"The noise floor, with nothing narrowed, is {case.result(floor)}.")
+    if (trial := tf32_trial(evidence.report)) and trial.cured:
+        sentences.append("The reporter saw it go with TF32 turned off, which changes no other mode.")
+    if mode.input_format in probed_formats(evidence.report.text).values():
+        sentences.append(f"The reporter's probe shows {mode.input_format} inputs on their card.")
+    sentences.append(
+        f"{counted(tried, 'mode')} that the reported card and settings allow {'was' if tried == 1 else 'were'} tried."
+    )
+    operator = _locate(case, tally)
+    line = mode.options.get("line")
+    return Shown(
+        tuple(sentences),
+        Confidence.LIKELY,
+        operator,
+        line if isinstance(line, int) else case.line_of(operator),
+        mode.workaround,
+    )
+
+
+def _doubts(case: Case, rivals: list[Tally]) -> tuple[str, ...]:
+    report, symptom = case.evidence.report, case.evidence.symptom
+    probed, trial = set(probed_formats(report.text).values()), tf32_trial(report)
+    doubts = []
+    if rivals:
+        doubts.append(
+            f"{rivals[0].label.capitalize()} fits as well, and a CPU cannot tell the two apart.".replace("Tf32", "TF32")
+        )
+    if symptom.size is None and not case.anchor.tally.readings[0].exact and not (trial and trial.cured):
+        doubts.append("The report gives no size for the gap, so a larger fault on the GPU is not ruled out.")
+    if probed == {"float32"}:
+        doubts.append("The reporter's probe ran in true float32, though a library may narrow only some shapes.")
+    return tuple(doubts)
+
+
+def _locate(case: Case, tally: Tally) -> str | None:
+    """The kind of operator that, narrowed alone, moves the result most."""
+    mode = tally.cell.switches[0]
+    run = next(run for run, reading in zip(tally.runs, tally.readings, strict=True) if reading.state is State.SHOWS)
+    operators = sorted(run.trace.acted.get("gemm", {}))
+    if len(operators) < 2:
+        return next(iter(operators), None)
+    cells: list[Cell] = [run.cell.but(switches=(mode.narrowed(f"`{name}` only", operator=name),)) for name in operators]
+    sizes = [case.evidence.symptom.read(each).size or 0 for each in case.evidence.need(*cells)]
+    return operators[sizes.index(max(sizes))] if max(sizes) and not math.isnan(max(sizes)) else None

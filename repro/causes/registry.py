@@ -1,0 +1,53 @@
+"""The causes, in the order in which they are judged.
+
+A cure is not a cause: float64 also changes the kernel, and a synchronous engine also changes what memory holds.
+So a cause comes before those whose cure would cure it too, and the first that is shown stands.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from repro.causes import (
+    backend,
+    gemm_mode,
+    graph_optimization,
+    kernel_bug,
+    layout,
+    layout_race,
+    nondeterminism,
+    overflow,
+    rounding,
+    tf32,
+    uninitialized_memory,
+    unseeded_rng,
+    unsupported_dtype,
+)
+from repro.causes.base import Case, Judgement
+from repro.verdict import CauseId
+
+
+class CauseModule(Protocol):
+    ID: CauseId
+    EXPLANATION: str
+    WORKAROUND: str
+
+    @property
+    def judge(self) -> Callable[[Case], Judgement]: ...
+
+
+IN_ORDER: tuple[CauseModule, ...] = (
+    unsupported_dtype,
+    tf32,
+    gemm_mode,
+    unseeded_rng,
+    uninitialized_memory,
+    layout_race,
+    nondeterminism,
+    overflow,
+    rounding,
+    graph_optimization,
+    backend,
+    layout,
+    kernel_bug,
+)
+CAUSES = {cause.ID: cause for cause in IN_ORDER}

@@ -1,0 +1,126 @@
+"""Every operator is within its bound and the gap shrinks with precision: expected behaviour."""
+
+from repro.causes.base import Case, Excluded, Judgement, blame, describe, describe_fault, still_wrong
+from repro.experiment.cell import Role
+from repro.experiment.run import Comparison, Run
+from repro.experiment.symptom.base import rounding_level
+from repro.experiment.symptom.printed import distance, magnitude, rows_of
+from repro.experiment.tally import Tally
+from repro.figures import figure, rounded_up
+from repro.verdict import CauseId, Confidence, State
+
+ID = CauseId.ROUNDING
+EXPLANATION = (
+    "Floating-point arithmetic rounds at every step, so the type and the order of operations change the result. "
+    "This is expected behaviour, not a bug."
+)
+WORKAROUND = "Use a wider type where more digits are needed."
+SHRINKS = 1000
+MAX_ANSWERS_SHOWN = 3
+
+
+def judge(case: Case) -> Judgement:
+    if case.evidence.symptom.is_error or not case.anchor.steady:
+        return None
+    audited = case.audit()
+    if audited.fault:
+        return Excluded(f"`{audited.fault.operator or 'the graph'}` errs by more than rounding allows")
+    wide, tried = _wider(case)
+    if wide is None:
+        return still_wrong(tried[:1])
+    stalled = audited.first_check("stalled")
+    # float64 also takes other kernels and runs eagerly, so for a large gap its cure is not enough.
+    if (
+        not case.within_rounding
+        and not stalled
+        and (other := case.first_cure(Role.GRAPH, Role.BACKEND, Role.LAYOUT)[0])
+    ):
+        return Excluded(f"the gap is large, and gone with {other.label}")
+    checked = [check for check in audited.checks if check.status != "unchecked"]
+    worst = stalled or max(checked, key=lambda check: check.error, default=None)
+    if stalled:
+        first = f"{describe_fault(stalled)} Adding its terms one by one in {stalled.dtype} gives this very value: the sum stalls."
+    elif worst:
+        first = f"Every operator is within its bound. {describe(worst)} errs most: {figure(worst.error)}, of {figure(worst.allowed)} allowed."
+    else:
+        first = "No operator could be checked by itself."
+    doubts = _doubts(case, audited)
+    sentences = [first, f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]
+    at_most = Confidence.SUSPECTED if doubts else Confidence.CONFIRMED
+    return blame(worst, *sentences, at_most=at_most, workaround=_advice(case, stalled is not None))
+
+
+def _wider(case: Case) -> tuple[Tally | None, list[Tally]]:
+    """A widened run in which the gap is gone, or far smaller: a check of exact equality fails in any type."""
+    tried = []
+    before = max((each.relative_gap for each in case.anchor.tally.runs[0].comparisons), default=0)
+    for switch in case.evidence.switches(Role.WIDER):
+        tally = case.evidence.test(case.anchor, [switch])[0]
+        tried.append(tally)
+        after = max((each.relative_gap for each in tally.runs[0].comparisons), default=before)
+        moved = not case.evidence.symptom.knows_right and tally.state is State.OTHER
+        moved = moved and (tally.readings[0].relative or 1) <= rounding_level(case.evidence.baseline)
+        if tally.cured or moved or (tally.persists and after * SHRINKS < before):
+            return tally, tried
+    return None, tried
+
+
+def _doubts(case: Case, audited: Run) -> list[str]:
+    unchecked = sorted({check.operator for check in audited.checks if check.status == "unchecked"})
+    doubts = []
+    if not case.within_rounding and (unchecked or not audited.checks):
+        doubts.append(
+            f"The gap is large, and {', '.join(f'`{name}`' for name in unchecked) or 'no operator'} could not be checked."
+        )
+    if not case.anchor.cell.emulated and case.evidence.symptom.read(audited).state is not State.SHOWS:
+        doubts.append("The symptom did not show in the run that checked the operators.")
+    if case.anchor.cell.emulated and case.evidence.symptom.size is None and not case.anchor.tally.readings[0].exact:
+        doubts.append("The report gives no size for the gap, so a larger fault on the GPU is not ruled out.")
+    if not case.evidence.symptom.knows_right:
+        doubts.append("The report does not say which result it expected.")
+    return doubts
+
+
+def _worst_comparison(run: Run) -> Comparison | None:
+    return max(run.comparisons, key=lambda each: each.relative_gap, default=None)
+
+
+def _distances(case: Case, wide: Run) -> list[str]:
+    run, allowed = case.anchor.tally.runs[0], figure(rounding_level(case.evidence.baseline))
+    ours = _worst_comparison(run)
+    exact = next(
+        (each for each in wide.comparisons if ours and (each.line, each.index) == (ours.line, ours.index)), None
+    )
+    if ours and exact:
+        pairs = [(ours.left, exact.left), (ours.right, exact.right)]
+        subject = f"The two values compared on line {ours.line}"
+    else:
+        rows, exact_rows = rows_of(run.outputs), rows_of(wide.outputs)
+        pairs = [
+            (row.values, exact_rows[key].values)
+            for key, row in rows.items()
+            if key in exact_rows and row.kind == "real" and not row.gap
+        ]
+        subject = "The printed results"
+    gaps = [figure(distance(mine, truth) / (magnitude(truth) or 1)) for mine, truth in pairs[-MAX_ANSWERS_SHOWN:]]
+    if not gaps:
+        return []
+    return [
+        f"{subject} lie {' and '.join(gaps)} from float64, relative to their size; in this type up to {allowed} is usual."
+    ]
+
+
+def _advice(case: Case, stalled: bool) -> str:
+    if accumulator := case.first_cure(Role.ACCUMULATOR)[0]:
+        return accumulator.cell.switches[-1].workaround
+    if stalled:
+        return "Accumulate in a wider type, or sum in stages."
+    wider = case.evidence.framework.workarounds.get(ID, WORKAROUND)
+    compared, relative = _worst_comparison(case.anchor.tally.runs[0]), case.anchor.tally.readings[0].relative
+    if compared and compared.gap:
+        return (
+            f"Compare with a tolerance: the smallest that passes here is `atol={rounded_up(compared.gap):.0e}`. {wider}"
+        )
+    if relative and case.evidence.symptom.knows_right:
+        return f"Compare with a tolerance: the smallest that passes here is `rtol={rounded_up(relative):.0e}`. {wider}"
+    return wider

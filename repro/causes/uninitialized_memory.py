@@ -1,0 +1,57 @@
+"""The wrong values follow what the allocator is poisoned with."""
+
+from repro.causes.base import Case, Excluded, Judgement, blame, describe, describe_fault
+from repro.experiment.cell import Role
+from repro.experiment.tally import Tally
+from repro.verdict import CauseId, State
+
+ID = CauseId.UNINITIALIZED_MEMORY
+EXPLANATION = (
+    "Part of a buffer is read although nothing wrote it, so the result holds whatever the memory held before. "
+    "It can look right for as long as that memory happens to be zero."
+)
+WORKAROUND = "Zero the buffer before the operator uses it, or compute the same thing with another operator."
+RUNS_WHEN_VARYING = 3
+
+
+def judge(case: Case) -> Judgement:
+    evidence = case.evidence
+    if evidence.symptom.is_error or case.anchor.cell.emulated or (case.within_rounding and case.anchor.steady):
+        return None
+    clean = case.anchor.cell.but(
+        switches=tuple(each for each in case.anchor.cell.switches if each.role is not Role.POISON)
+    )
+    # Both fills are finite: a kernel that multiplies its old output by zero is harmless, yet NaN would pass through it.
+    cells = [clean.plus(poison) for poison in evidence.switches(Role.POISON)[:2]]
+    count = 1 if case.anchor.steady else RUNS_WHEN_VARYING
+    columns = [[cell.but(repeat=number) for number in range(count)] for cell in cells]
+    if case.anchor.steady:
+        evidence.need(*evidence.prepared(cells))
+    zeros = evidence.tally(columns[0])
+    if len(zeros.signatures) > 1:
+        return Excluded("the result still varies when new memory is always zero")
+    large = evidence.tally(columns[1])
+    if not all(tally.proof and tally.completed for tally in (zeros, large)):
+        return None
+    if not _differ(zeros, large):
+        return Excluded("the result is the same whatever new memory is filled with")
+    if (
+        large.hits + sum(reading.state is State.OTHER for reading in large.readings) < count
+        and not evidence.symptom.across_runs
+    ):
+        return None
+    audited = evidence.audit(cells[1])
+    check = audited.first_check("unwritten") or audited.fault
+    if not check and not case.anchor.steady and len(large.signatures) > 1:
+        return None  # a fault that comes and goes can mimic this by chance
+    sentences = [
+        f"The result follows what new memory holds. With zeros: {case.result(zeros)}. With large numbers: {case.result(large)}."
+    ]
+    if check:
+        unwritten = f"{describe(check)} keeps what its buffer held before."
+        sentences.append(unwritten if check.status == "unwritten" else describe_fault(check))
+    return blame(check, *sentences)
+
+
+def _differ(zeros: Tally, large: Tally) -> bool:
+    return not zeros.signatures & large.signatures or zeros.runs[0].comparisons != large.runs[0].comparisons != ()

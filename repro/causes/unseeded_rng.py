@@ -1,0 +1,38 @@
+"""Varies; gone when the generator is reset before each call, or dropout is off."""
+
+from repro.causes.base import Case, Judgement, Shown, still_wrong
+from repro.experiment.cell import Role
+from repro.frameworks.base import SAME_SEED
+from repro.verdict import CauseId, Confidence
+
+ID = CauseId.UNSEEDED_RNG
+EXPLANATION = (
+    "The results differ because random numbers are drawn from a generator whose state differs between them. "
+    "The arithmetic is not at fault."
+)
+WORKAROUND = "Seed every generator before each call, and turn dropout off when comparing."
+
+
+def judge(case: Case) -> Judgement:
+    if case.evidence.symptom.is_error:
+        return None
+    switches = [SAME_SEED] if case.evidence.symptom.across_runs else []
+    cure, tried = case.evidence.first_cure(case.anchor, switches + case.evidence.switches(Role.RESEED, Role.NO_DROPOUT))
+    if cure is None:
+        return still_wrong(tried)
+    switch = cure.cell.switches[-1]
+    drawn = cure.runs[0].trace.acted.get(switch.counts or "", {})
+    operator = max(drawn, key=drawn.__getitem__, default=None)
+    # Turning dropout off would also hide a fault in the dropout kernel; only a result that varies rules that out.
+    only_dropout = switch.role is Role.NO_DROPOUT and case.anchor.steady and not _follows_seed(case)
+    return Shown(
+        (case.cure(cure),),
+        Confidence.SUSPECTED if only_dropout else Confidence.CONFIRMED,
+        operator,
+        case.line_of(operator),
+    )
+
+
+def _follows_seed(case: Case) -> bool:
+    other = case.evidence.need(*case.evidence.prepared([case.anchor.cell.but(seed=case.anchor.cell.seed + 1)]))[0]
+    return case.evidence.symptom.read(other).signature not in case.anchor.tally.signatures

@@ -1,0 +1,85 @@
+"""A cell is one run's settings: a set of switches, and how the run is made."""
+
+from enum import StrEnum
+from typing import Self
+
+from pydantic import JsonValue
+
+from repro.values import Value
+
+
+class Role(StrEnum):
+    """What a switch is for. Causes ask for switches by role, and so need no framework's names."""
+
+    WIDER = "wider"  # float64 first, then other ways to widen floats
+    INTEGERS = "integers"
+    ACCUMULATOR = "accumulator"
+    TF32 = "tf32"
+    GEMM = "gemm"
+    REORDER = "reorder"  # a GPU that narrows nothing, and only rounds in another order
+    BACKEND = "backend"
+    SYNCHRONOUS = "synchronous"
+    THREADED = "threaded"
+    THREADS = "threads"
+    GRAPH = "graph"  # fully eager first, then single optimisations off
+    LAYOUT = "layout"
+    RESEED = "reseed"
+    NO_DROPOUT = "no-dropout"
+    POISON = "poison"
+    LOCATE = "locate"  # names an operator; never a row of the matrix
+
+
+EMULATED_ROLES = (Role.TF32, Role.GEMM, Role.REORDER)
+
+
+class Switch(Value):
+    label: str
+    role: Role
+    options: dict[str, JsonValue] = {}  # for the probe's adapters
+    variables: dict[str, str] = {}
+    at_load: bool = True  # the variables are read at import, and so need a parent of their own
+    # A switch proves that it acted by a count under this option, or by changing this measured state.
+    counts: str | None = None
+    measures: str | None = None
+    workaround: str = ""  # how a user sets it
+    input_format: str | None = None  # of an emulated GEMM
+
+    @property
+    def emulated(self) -> bool:
+        return self.role in EMULATED_ROLES
+
+    def narrowed(self, label: str, **options: JsonValue) -> Self:
+        return self.model_copy(update={"label": f"{self.label}, {label}", "options": {**self.options, **options}})
+
+
+class Cell(Value):
+    switches: tuple[Switch, ...] = ()
+    seed: int = 0  # for generators that the script leaves unseeded
+    weight_seed: int = 0  # for stand-in weights
+    repeat: int = 0  # tells equal runs apart; only the first is traced
+    one_core: bool = False
+    audit: str | None = None  # "values" or "repeats"
+    measure: str | None = None  # run no script, and only measure this state
+    release: str | None = None  # another release than the job's
+
+    def __hash__(self) -> int:
+        labels = tuple(switch.label for switch in self.switches)
+        return hash((labels, self.seed, self.repeat, self.one_core, self.audit, self.measure, self.release))
+
+    @property
+    def emulated(self) -> bool:
+        return any(switch.emulated for switch in self.switches)
+
+    @property
+    def label(self) -> str:
+        parts = [switch.label for switch in self.switches] + ([f"release {self.release}"] if self.release else [])
+        return " + ".join(parts or ["as reported"]) + (", on one core" if self.one_core else "")
+
+    def plus(self, *switches: Switch) -> Self:
+        # Nothing is narrowed in float64, so widening takes the place of an emulated mode.
+        widens = any(switch.role is Role.WIDER for switch in switches)
+        kept = tuple(each for each in self.switches if each not in switches and not (widens and each.emulated))
+        return self.but(switches=kept + switches)
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)

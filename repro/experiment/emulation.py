@@ -1,0 +1,74 @@
+"""Tries the arithmetic modes that the reporter's GPU offers, and finds those that give the reported symptom."""
+
+import statistics
+from dataclasses import dataclass
+
+from repro.experiment.cell import Cell, Role, Switch
+from repro.experiment.evidence import Evidence
+from repro.experiment.symptom.base import REAL_FACTOR
+from repro.experiment.tally import Tally
+from repro.verdict import State
+
+SEEDS = 5
+MAX_CALL_SITES = 4
+
+
+@dataclass(frozen=True)
+class Emulation:
+    tried: tuple[Tally, ...]
+    fitting: tuple[Tally, ...]
+
+    def of_role(self, role: Role) -> list[Tally]:
+        return [tally for tally in self.fitting if tally.cell.switches[0].role is role]
+
+
+def emulate(evidence: Evidence) -> Emulation:
+    """The list is fixed by the report and the first run's trace, before anything is compared."""
+    modes = evidence.switches(Role.REORDER, Role.TF32, Role.GEMM)
+    one_sided = [variant for mode in modes for variant in _one_sided(mode, evidence)]
+    tried = _try(evidence, modes)
+    if not any(tally.readings[0].exact for tally in _fitting(evidence, tried)) and (
+        not _fitting(evidence, tried) or evidence.symptom.size is None
+    ):
+        # Rounding both sides of a comparison alike can cancel, so one side alone is a mode too.
+        tried += _try(evidence, one_sided)
+    fitting = _fitting(evidence, tried)
+    exact = [tally for tally in fitting if tally.readings[0].exact]
+    return Emulation(tuple(tried), tuple(exact or fitting))
+
+
+def _one_sided(mode: Switch, evidence: Evidence) -> list[Switch]:
+    gemm, trace = mode.options.get("gemm"), evidence.baseline.trace
+    variants = []
+    if isinstance(gemm, dict) and "inputs" in gemm and "backward" in trace.features:
+        variants += [mode.narrowed(f"{side} only", gemm={**gemm, "passes": side}) for side in ("backward", "forward")]
+    lines = sorted({site.line for site in trace.posed_gemms})
+    if len(lines) > 1:
+        variants += [mode.narrowed(f"line {line} only", line=line) for line in lines[-MAX_CALL_SITES:]]
+    return variants
+
+
+def _seeded(mode: Switch, count: int) -> list[Cell]:
+    return [Cell(switches=(mode,), seed=seed, weight_seed=seed) for seed in range(count)]
+
+
+def _try(evidence: Evidence, modes: list[Switch]) -> list[Tally]:
+    """Over several seeds where the inputs are not the reporter's own, which two seeds reveal."""
+    evidence.need(*evidence.prepared(cell for mode in modes for cell in _seeded(mode, 2)))
+    pairs = [evidence.need(*evidence.prepared(_seeded(mode, 2))) for mode in modes]
+    seeds_matter = any((a.outputs, a.comparisons) != (b.outputs, b.comparisons) for a, b in pairs)
+    count = SEEDS if seeds_matter else 1
+    evidence.need(*evidence.prepared(cell for mode in modes for cell in _seeded(mode, count)))
+    return [evidence.tally(_seeded(mode, count)) for mode in modes]
+
+
+def _fitting(evidence: Evidence, tried: list[Tally]) -> list[Tally]:
+    return [tally for tally in tried if tally.state is State.SHOWS and _is_typical(evidence, tally)]
+
+
+def _is_typical(evidence: Evidence, tally: Tally) -> bool:
+    """One lucky seed is no fit."""
+    sizes = [reading.size for reading in tally.readings if reading.size]
+    if not evidence.symptom.size or not sizes or tally.hits * 2 > len(tally.runs):
+        return True
+    return 1 / REAL_FACTOR <= statistics.median(sizes) / evidence.symptom.size <= REAL_FACTOR

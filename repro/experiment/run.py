@@ -1,0 +1,163 @@
+"""One run of the script, read from the probe's untrusted records."""
+
+import contextlib
+from collections.abc import Iterable
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, JsonValue, ValidationError
+
+from repro.experiment.cell import Cell
+from repro.sandbox.protocol import Ending, RunResult
+from repro.values import Value
+
+Name = Annotated[str, AfterValidator(lambda text: text[:80])]
+Sentence = Annotated[str, AfterValidator(lambda text: text[:300])]
+FloatType = Literal["bfloat16", "float16", "float32", "float64"]
+ROUNDOFF: dict[str, float] = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "float32": 2.0**-24, "float64": 2.0**-53}
+FAULTS = ("range", "wrong", "unwritten")
+STDERR_TAIL_CHARS = 2000
+Record = TypeVar("Record", bound=Value)
+
+
+class Output(Value):
+    line: int
+    top: int  # the line, at the script's top level, that led to it
+    text: str
+    gap: bool  # it shows the result of a comparison
+
+
+class Comparison(Value):
+    line: int
+    index: int
+    dtype: FloatType
+    gap: float
+    scale: float
+    left: tuple[float, ...]
+    right: tuple[float, ...]
+
+    @property
+    def relative_gap(self) -> float:
+        return self.gap / self.scale if self.scale else self.gap
+
+
+class Failure(Value):
+    type: Name
+    message: str
+    line: int | None = None
+    operator: Name | None = None
+
+
+class Check(Value):
+    """The worst that the audit found for one operator on one line."""
+
+    operator: Name
+    line: int
+    phase: Literal["forward", "backward", "graph"]
+    status: Literal["ok", "unchecked", "underflow", "not-finite", "stalled", "range", "wrong", "unwritten", "varies"]
+    dtype: FloatType
+    shapes: tuple[tuple[int, ...], ...] = ()
+    error: float = 0
+    allowed: float = 0
+    against: Name = ""
+    wrong_in_float64: bool = False
+
+
+class Site(Value):
+    operator: Name
+    line: int
+    dtypes: tuple[Name, ...]
+    gemm: bool
+    posed: bool
+
+
+class Trace(Value):
+    sites: tuple[Site, ...] = ()
+    features: tuple[Name, ...] = ()
+    acted: dict[str, dict[Name, int]] = {}
+    missed: tuple[Name, ...] = ()
+    substitutions: tuple[Sentence, ...] = ()
+    state: dict[str, Name] = {}
+
+    @property
+    def operators(self) -> set[str]:
+        return {site.operator for site in self.sites}
+
+    @property
+    def posed_gemms(self) -> list[Site]:
+        return [site for site in self.sites if site.gemm and site.posed]
+
+
+class Run(Value):
+    cell: Cell
+    ending: Ending
+    detail: str = ""
+    seconds: float = 0
+    peak_mb: float = 0
+    outputs: tuple[Output, ...] = ()
+    comparisons: tuple[Comparison, ...] = ()
+    raised: Failure | None = None
+    checks: tuple[Check, ...] = ()
+    trace: Trace = Trace()
+    stderr: str = ""
+
+    @classmethod
+    def from_result(cls, cell: Cell, result: RunResult) -> Self:
+        return cls(
+            cell=cell,
+            ending=result.ending,
+            detail=result.detail,
+            seconds=result.seconds,
+            peak_mb=result.peak_mb,
+            outputs=_valid(Output, "output", result.records),
+            comparisons=_valid(Comparison, "comparison", result.records),
+            raised=next(iter(_valid(Failure, "raised", result.records)), None),
+            checks=_valid(Check, "check", result.records),
+            trace=next(iter(_valid(Trace, "trace", result.records)), Trace()),
+            stderr=result.stderr[-STDERR_TAIL_CHARS:],
+        )
+
+    def first_check(self, *statuses: str) -> Check | None:
+        return next((check for check in self.checks if check.status in statuses), None)
+
+    @property
+    def fault(self) -> Check | None:
+        """The first operator out of bounds. A graph is blamed only if each of its operators is right."""
+        faults = [check for check in self.checks if check.status in FAULTS]
+        return min(faults, key=lambda check: check.phase == "graph", default=None)
+
+    @property
+    def trouble(self) -> str:
+        """Why the script did not reach its end; empty if it did."""
+        if self.ending is not Ending.FINISHED:
+            return ENDINGS[self.ending] + (f" ({self.detail})" if self.detail else "")
+        if self.raised:
+            return f"raised `{self.raised.type}: {headline(self.raised.message)}`"
+        return ""
+
+
+ENDINGS = {
+    Ending.CRASHED: "crashed",
+    Ending.TIME: "ran out of time",
+    Ending.MEMORY: "ran out of memory",
+    Ending.PROCESSES: "started too many processes",
+    Ending.DISK: "wrote too much to disk",
+    Ending.OUTPUT: "printed too much",
+    Ending.NO_START: "could not start",
+}
+
+
+def headline(message: str, limit: int = 120) -> str:
+    """The line of an error's message that says what is wrong, without the frames around it."""
+    lines = [line.strip() for line in message.split("Stack trace")[0].splitlines()]
+    line = next((line for line in lines if line and not line.startswith(("Traceback", "File ", "[bt]"))), "")
+    line = line.replace("`", "'")
+    return line if len(line) <= limit else "…" + line[-limit:]
+
+
+def _valid(model: type[Record], kind: str, records: Iterable[dict[str, JsonValue]]) -> tuple[Record, ...]:
+    found = []
+    for record in records:
+        if record.get("kind") == kind:
+            with contextlib.suppress(ValidationError):
+                found.append(model.model_validate(record))
+    return tuple(found)

@@ -1,0 +1,26 @@
+"""The symptom of a report whose output cannot be judged: an operator is out of bounds."""
+
+from repro.experiment.run import Check, Run
+from repro.experiment.symptom.base import Reading, Symptom
+from repro.figures import figure
+from repro.verdict import State
+
+
+class OperatorFault(Symptom):
+    needs_audit = True
+
+    def __init__(self, fault: Check | None, stated: bool) -> None:
+        self._operator = fault.operator if fault else None
+        self.stated, self.knows_right = stated, fault is not None
+        self.description = f"{f'`{fault.operator}`' if fault else 'an operator'} errs by more than rounding allows"
+
+    def read(self, run: Run) -> Reading:
+        fault = run.fault
+        if fault:
+            state = State.SHOWS if self._operator in (None, fault.operator) else State.OTHER
+            text = f"`{fault.operator}` is off by {figure(fault.error)}"
+            return Reading(state, text, fault.error, signature=text, relative=fault.error)
+        checked = [check for check in run.checks if check.operator == self._operator]
+        if run.trouble or any(check.status == "unchecked" for check in checked):
+            return Reading(State.FAILED, run.trouble or "could not be checked")
+        return Reading(State.ABSENT, "every operator is within its bound", 0.0)

@@ -1,0 +1,73 @@
+"""Chooses the symptom from what the reporter pasted and what the first run did."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from repro.experiment.run import Run
+from repro.experiment.symptom.alignment import Pasted, align
+from repro.experiment.symptom.audited import OperatorFault
+from repro.experiment.symptom.base import Symptom, rounding_level
+from repro.experiment.symptom.discrepancy import DEFINITE, Kind, candidates, present_in
+from repro.experiment.symptom.figures import AnyGap, SameFigures, VaryingFigures, WrongFigures, beyond_rounding
+from repro.experiment.symptom.printed import rows_of
+from repro.experiment.symptom.raised import FAILED_CHECK, FailedCheck, OperatorError
+from repro.intake.report import Report
+from repro.verdict import State
+
+ASSERTS = re.compile(r"\bassert|\bcheck_(?:consistency|numeric|symbolic)|gradcheck")
+
+
+def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) -> Symptom:
+    raised = next((claim.raised for claim in report.claims if claim.raised and not claim.setting), None)
+    if raised and raised.type != FAILED_CHECK:
+        return OperatorError(raised)
+    if raised or (baseline.raised and baseline.raised.type == FAILED_CHECK):
+        return FailedCheck(raised, baseline)
+    rows = rows_of(baseline.outputs)
+    pasted = align(report, rows)
+    if pasted.got:
+        return _from_figures(report, pasted, baseline, audited)
+    if ASSERTS.search(report.script or ""):
+        return FailedCheck(None, baseline)
+    return _from_first_run(report, pasted, baseline, audited)
+
+
+def _from_figures(report: Report, pasted: Pasted, baseline: Run, audited: Callable[[], Run]) -> Symptom:
+    rows = rows_of(baseline.outputs)
+    found = present_in(candidates(pasted, pasted.got, rows), pasted.got, pasted.on_cpu)
+    varied = any(row.values != pasted.got[key].values for key, row in pasted.again.items() if key in pasted.got)
+    if report.intermittent and (not found or (varied and not any(each.kind in DEFINITE for each in found))):
+        return VaryingFigures(list(pasted.got))
+    if varied and not found:
+        # Two results of one statement, from settings that the report does not tie to them: either may be right.
+        pasted.constants += [row.values for row in pasted.again.values()]
+        found = present_in(candidates(pasted, pasted.got, rows), pasted.got, pasted.on_cpu)
+    if found:
+        return WrongFigures(pasted.got, found, rows)
+    same = SameFigures(pasted.got, rows)
+    fault = audited().fault
+    return OperatorFault(fault, stated=same.read(baseline).state is State.SHOWS) if fault else same
+
+
+def _from_first_run(report: Report, pasted: Pasted, baseline: Run, audited: Callable[[], Run]) -> Symptom:
+    """Nothing that was pasted can be placed, so only what is wrong on its face counts."""
+    rows, level = rows_of(baseline.outputs), rounding_level(baseline)
+    watched = [
+        replace(each, target=(0.0,)) if each.kind is Kind.TRUTH else each
+        for each in candidates(pasted, rows, rows)
+        if each.kind is not Kind.TRUTH or rows[each.keys[0]].gap
+    ]
+    wrong = [
+        each for each in present_in(watched, rows, {}) if beyond_rounding(each, each.reported or 0, baseline, level)
+    ]
+    right = [each for each in watched if each.keys not in [bad.keys for bad in wrong if bad.kind is each.kind]]
+    if any(each.kind in (*DEFINITE, Kind.TRUTH) for each in wrong):
+        return WrongFigures(rows, wrong, rows, stated=False)
+    if fault := audited().fault:
+        return OperatorFault(fault, stated=False)
+    if report.intermittent and rows and not any(each.kind in (Kind.GAP, Kind.TRUTH, Kind.PAIR) for each in right):
+        return VaryingFigures(list(rows))
+    if any(each.kind is not Kind.NOT_FINITE for each in right):
+        return AnyGap(right, baseline)
+    return OperatorFault(None, stated=False)

@@ -1,0 +1,208 @@
+"""Symptoms of scripts that only print."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from repro.experiment.run import Run
+from repro.experiment.symptom.alignment import OTHER_PROCESSOR_SLACK, Rows
+from repro.experiment.symptom.base import GROSS, Reading, Symptom, compared_gap, fits, rounding_level
+from repro.experiment.symptom.discrepancy import DEFINITE, Discrepancy, Kind
+from repro.experiment.symptom.printed import PrintedRow, RowKey, distance, magnitude, matches, rows_of
+from repro.figures import figure
+from repro.verdict import State
+
+# A discrepancy is gone once it has shrunk this many times.
+COLLAPSE = 20
+# Pairs this close to the closest are the ones that the reporter meant to agree.
+SAME_ORDER = 100
+MAX_SHOWN_CHARS = 70
+UNITS = {Kind.GAP: "gap", Kind.NOT_FINITE: "", Kind.TRUTH: ""}
+
+
+def shown(row: PrintedRow) -> str:
+    text = row.text.replace("`", "'")
+    return f"`{text if len(text) <= MAX_SHOWN_CHARS else text[:MAX_SHOWN_CHARS] + '…'}`"
+
+
+def signature(rows: Rows, keys: Sequence[RowKey]) -> str:
+    return repr([rows[key].values for key in keys])
+
+
+class PrintedSymptom(Symptom):
+    keys: Sequence[RowKey] = ()
+
+    def read(self, run: Run) -> Reading:
+        rows = rows_of(run.outputs)
+        if not all(key in rows for key in self.keys):
+            return Reading(State.FAILED if run.trouble else State.OTHER, run.trouble or "prints something else")
+        trials = max(rows[key].trials for key in self.keys)
+        return replace(self._read(run, rows), signature=signature(rows, self.keys), trials=trials)
+
+    def _read(self, run: Run, rows: Rows) -> Reading:
+        raise NotImplementedError
+
+
+class WrongFigures(PrintedSymptom):
+    """The pasted rows, and the discrepancies that make them wrong."""
+
+    def __init__(self, pasted: Rows, found: list[Discrepancy], baseline: Rows, stated: bool = True) -> None:
+        self.keys, self.stated = list(pasted), stated
+        self._pasted, self._baseline, self._all = pasted, baseline, found
+        self._definite = [each for each in found if each.kind in DEFINITE]
+        self._guessed = [each for each in found if each.kind not in DEFINITE]
+        pairs = [each for each in found if each.kind is Kind.PAIR]
+        closest = min((each.reported or 0 for each in pairs), default=0)
+        self._tight = [each for each in pairs if (each.reported or 0) <= closest * SAME_ORDER]
+        self._truths = [each for each in found if each.kind is Kind.TRUTH]
+        self._sizing = (self._definite + self._truths + self._tight) or self._guessed
+        sized = self._definite or self._tight or self._truths or self._guessed
+        self._main = max(sized, key=lambda each: (not math.isinf(each.reported or 0), each.reported or 0))
+        self.size = self._main.reported if stated and self._main.kind is not Kind.TRUTH else None
+        self.unit = UNITS.get(self._main.kind, "relative gap")
+        self.reported = self._describe(pasted, self._main.reported or 0) if stated else ""
+        self.description = "the script prints " + " and ".join(shown(pasted[key]) for key in self._worst_keys(pasted))
+
+    def _worst_keys(self, rows: Rows) -> Sequence[RowKey]:
+        if self._main.kind is Kind.GAP:
+            return [max(self._main.keys, key=lambda key: distance(rows[key].values, (0.0,)))]
+        return self._main.keys
+
+    def _describe(self, rows: Rows, size: float) -> str:
+        if self._main.kind in UNITS or math.isinf(size):
+            return shown(rows[self._worst_keys(rows)[0]])
+        return f"{self.unit} {figure(size)}"
+
+    def _read(self, run: Run, rows: Rows) -> Reading:
+        sizes = {each: each.measure(rows, self._baseline) for each in self._all}
+        size = sizes[self._main]
+        relative = compared_gap(run) if self._main.kind in (Kind.GAP, Kind.TRUTH) else size
+        reading = Reading(State.OTHER, self._describe(rows, size), size, relative=relative)
+        exact = all(matches(rows[key], row) for key, row in self._pasted.items())
+        if self._cured(rows, {each for each, size in sizes.items() if _collapsed(each, size)}):
+            return replace(reading, state=State.ABSENT)
+        if exact or all(self._fits(each, sizes[each], rows, run) for each in self._sizing):
+            return replace(reading, state=State.SHOWS, exact=exact and self.stated)
+        return reading
+
+    def _fits(self, discrepancy: Discrepancy, size: float, rows: Rows, run: Run) -> bool:
+        if discrepancy.kind is Kind.GAP and rows[discrepancy.keys[0]].kind == "count" and not run.cell.emulated:
+            return size > 0
+        if discrepancy.kind is Kind.EXPECTED and not self._same_inputs(rows):
+            return False
+        return fits(size, discrepancy.reported or 0, run.cell.emulated)
+
+    def _same_inputs(self, rows: Rows) -> bool:
+        """Expected figures mean nothing for other inputs: unless they are a constant, some must have been hit."""
+        expected = [each for each in self._definite if each.kind is Kind.EXPECTED]
+        return all(
+            len(set(each.target)) == 1
+            or each.measure(rows, {}) < GROSS
+            or any(
+                distance((a,), (b,)) <= 1e-4 * abs(b)
+                for a, b in zip(rows[each.keys[0]].values, each.target, strict=False)
+            )
+            or matches(rows[each.keys[0]], self._pasted[each.keys[0]], OTHER_PROCESSOR_SLACK)
+            for each in expected
+        )
+
+    def _cured(self, rows: Rows, gone: set[Discrepancy]) -> bool:
+        if self._definite and gone >= set(self._definite):
+            # Finite is not yet right, where a row beside it says what right is.
+            only_finite = all(each.kind is Kind.NOT_FINITE for each in self._definite)
+            partners = [each for each in self._guessed if math.isinf(each.reported or 0)]
+            return not (only_finite and partners) or bool(gone & set(partners))
+        if any(each.kind is not Kind.GAP for each in set(self._definite) - gone):
+            return False
+        if gone & set(self._truths) or (self._tight and gone >= set(self._tight)):
+            return True
+        agreed = [each for each in gone if each.kind in (Kind.PAIR, Kind.CONSTANT)]
+        if not agreed or self._definite:
+            return False
+        # Each row that moved must have moved to one that stayed: two wrong rows may agree too.
+        threshold = min(1.0, *(each.reported or 0 for each in agreed)) / COLLAPSE
+        moved = {key for key in self.keys if _moved(rows[key], self._baseline[key]) > threshold}
+        return all(any(key in each.keys and len(set(each.keys) & moved) == 1 for each in agreed) for key in moved)
+
+
+def _collapsed(discrepancy: Discrepancy, size: float) -> bool:
+    reported = discrepancy.reported or 0
+    if discrepancy.kind is Kind.GAP:
+        return size <= (GROSS if math.isinf(reported) else reported / COLLAPSE) and not (
+            size >= 1 and size.is_integer()
+        )
+    return size <= min(reported, 0.2) / COLLAPSE
+
+
+def _moved(row: PrintedRow, before: PrintedRow) -> float:
+    return distance(row.values, before.values) / (magnitude(row.values, before.values) or 1)
+
+
+class SameFigures(PrintedSymptom):
+    """Pasted figures with nothing to say what the right ones are."""
+
+    knows_right = False
+
+    def __init__(self, pasted: Rows, baseline: Rows) -> None:
+        self.keys, self._pasted, self._baseline = list(pasted), pasted, baseline
+        self._baseline_matches = all(matches(baseline[key], row, OTHER_PROCESSOR_SLACK) for key, row in pasted.items())
+        self.reported = shown(pasted[self.keys[-1]])
+        self.description = f"the script prints {self.reported}"
+
+    def _read(self, run: Run, rows: Rows) -> Reading:
+        wanted = self._baseline if self._baseline_matches else self._pasted
+        differing = [key for key in self.keys if not matches(rows[key], wanted[key])]
+        relative = max(_moved(rows[key], self._pasted[key]) for key in self.keys)
+        state = State.OTHER if differing else State.SHOWS
+        return Reading(state, shown(rows[(differing or self.keys)[-1]]), exact=not differing, relative=relative)
+
+
+class AnyGap(PrintedSymptom):
+    """Nothing was pasted and the first run looks right: the symptom is whatever would look wrong."""
+
+    stated = False
+    description = "a gap beyond rounding, a failed comparison or a NaN in what the script prints"
+
+    def __init__(self, watched: list[Discrepancy], baseline: Run) -> None:
+        self._baseline, self._level = rows_of(baseline.outputs), rounding_level(baseline)
+        self._watched = watched
+        self._quiet = {each: each.measure(self._baseline, self._baseline) for each in watched}
+        self.keys = list(dict.fromkeys(key for each in watched for key in each.keys))
+
+    def _read(self, run: Run, rows: Rows) -> Reading:
+        for each in self._watched:
+            size = each.measure(rows, self._baseline)
+            if beyond_rounding(each, size, run, self._level) and size > COLLAPSE * self._quiet[each]:
+                return Reading(State.SHOWS, shown(rows[each.keys[-1]]), size, relative=compared_gap(run))
+        key = next((each.keys[-1] for each in self._watched if each.kind in (Kind.GAP, Kind.TRUTH)), self.keys[-1])
+        return Reading(State.ABSENT, shown(rows[key]), 0.0)
+
+
+def beyond_rounding(discrepancy: Discrepancy, size: float, run: Run, level: float) -> bool:
+    if discrepancy.kind is Kind.GAP and rows_of(run.outputs)[discrepancy.keys[0]].kind == "real":
+        compared = compared_gap(run)
+        return size > 0 and (size if compared is None else compared) > level
+    return size > level
+
+
+class VaryingFigures(PrintedSymptom):
+    """The same script prints other figures from run to run."""
+
+    across_runs = True
+    description = "the script's output changes from run to run"
+
+    def __init__(self, keys: Sequence[RowKey]) -> None:
+        self.keys = keys
+        self.reported = "changes between runs"
+
+    def _read(self, run: Run, rows: Rows) -> Reading:
+        return Reading(State.ABSENT, shown(rows[self.keys[-1]]))
+
+    def read_all(self, runs: Sequence[Run]) -> list[Reading]:
+        readings = [self.read(run) for run in runs]
+        usual = Counter(each.signature for each in readings if each.state is State.ABSENT).most_common(1)
+        return [
+            replace(each, state=State.SHOWS) if each.state is State.ABSENT and each.signature != usual[0][0] else each
+            for each in readings
+        ]

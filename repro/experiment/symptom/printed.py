@@ -1,0 +1,123 @@
+"""Reads the numbers out of printed or pasted text."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
+
+from repro.experiment.run import Output
+
+DECORATION = re.compile(
+    r"<NDArray[^>\n]{0,80}>|grad_fn=<[^>\n]{0,80}>|\b(?:device|dtype|ctx|requires_grad|weak_type)=[\w.:'\"@]+(?:\(\d+\))?"
+    r"|@?\b(?:cpu|gpu)\(\d+\)|\bcuda:\d+|\b(?:shape|size)=\([\d, ]*\)|\[\d\d:\d\d:\d\d\]|\b\d+\.\d+\.\d+\S*"
+)
+NUMBER = re.compile(
+    r"(?<![\w.])[-+]?(?:(?:\d{1,40}\.\d{0,80}|\.\d{1,80}|\d{1,400})(?:e[-+]?\d{1,3})?|nan|inf|true|false)(?!\w)",
+    re.IGNORECASE,
+)
+COUNT_OF = re.compile(r"(?<![\w.])(\d{1,12}) ?(?:of|out of|/) ?(\d{1,12})(?![\w.])")
+TIMING = re.compile(r"\b(?:time|elapsed|took|speed|latency|throughput|ms|secs?|seconds)\b", re.IGNORECASE)
+GAP_WORDS = re.compile(r"diff|(?<![a-z])err|\bgap\b|mismatch|delta|deviation|allclose", re.IGNORECASE)
+MAX_ROWS = 300
+# Fewer digits than this may be a short form of an exact value, such as "16.", and not a rounded one.
+MIN_ROUNDED_DIGITS = 3
+
+RowKey = tuple[int, int, int]  # the statement, the top-level line that reached it, and a count
+
+
+@dataclass(frozen=True)
+class PrintedRow:
+    """A line of output, or an array over several lines."""
+
+    text: str
+    words: frozenset[str]
+    values: tuple[float, ...]
+    precision: tuple[float, ...]  # half a unit of each number's last digit
+    kind: str  # "real", "count" or "truth"
+    gap: bool = False
+    trials: int = 1
+
+
+def split_rows(text: str, gap: bool = False) -> list[PrintedRow]:
+    rows = (_read_row(line, gap) for line in _logical_lines(DECORATION.sub("", text)))
+    return [row for row in rows if row][:MAX_ROWS]
+
+
+@lru_cache(maxsize=4096)
+def rows_of(outputs: tuple[Output, ...]) -> dict[RowKey, PrintedRow]:
+    rows: dict[RowKey, PrintedRow] = {}
+    seen: Counter[tuple[int, int]] = Counter()
+    # A long log matters at its start and at its end.
+    half = MAX_ROWS // 2
+    for output in outputs if len(outputs) <= MAX_ROWS else outputs[:half] + outputs[-half:]:
+        for row in split_rows(output.text, output.gap):
+            seen[output.line, output.top] += 1
+            if len(rows) < 2 * MAX_ROWS:
+                rows[output.line, output.top, seen[output.line, output.top]] = row
+    return rows
+
+
+def _logical_lines(text: str) -> Iterator[str]:
+    pending: list[str] = []
+    depth = 0
+    for line in text.splitlines():
+        pending.append(line)
+        depth += line.count("[") - line.count("]")
+        if depth <= 0:
+            yield " ".join(pending)
+            pending, depth = [], 0
+    if pending:
+        yield " ".join(pending)
+
+
+def _read_row(line: str, gap: bool) -> PrintedRow | None:
+    if TIMING.search(line):
+        return None
+    count = COUNT_OF.search(line)
+    tokens = NUMBER.findall(COUNT_OF.sub(r"\1", line))
+    truths = [token for token in tokens if token.lower() in ("true", "false")]
+    # Beside real numbers, whole ones are labels: a step, a seed, a size.
+    reals = [token for token in tokens if token not in truths and not token.lstrip("+-").isdigit()]
+    if not tokens:
+        return None
+    label = NUMBER.sub(" ", line)
+    kind = "real" if reals else "truth" if truths else "count"
+    chosen = reals or truths or ([count[1]] if count else tokens)
+    return PrintedRow(
+        text=" ".join(line.split()),
+        words=frozenset(re.findall(r"[^\W\d]\w*", label.lower())) - {"array", "tensor", "devicearray", "np"},
+        values=tuple(float(token.lower() == "true") if kind == "truth" else float(token) for token in chosen),
+        precision=tuple(_half_unit(token) if kind == "real" else 0.0 for token in chosen),
+        kind=kind,
+        gap=gap or bool(GAP_WORDS.search(label)) or (count is not None and kind == "count"),
+        trials=max(1, int(count[2])) if count else 1,
+    )
+
+
+def _half_unit(token: str) -> float:
+    _, digits, exponent = Decimal(token).as_tuple()
+    return 0.5 * 10.0 ** min(exponent, 300) if isinstance(exponent, int) and len(digits) >= MIN_ROUNDED_DIGITS else 0.0
+
+
+def distance(first: tuple[float, ...], second: tuple[float, ...]) -> float:
+    """The largest difference, a lone number standing for all; inf where only one side is finite."""
+    if len(second) == 1:
+        second *= len(first)
+    gaps = (
+        0.0 if a == b or (math.isnan(a) and math.isnan(b)) else abs(a - b) for a, b in zip(first, second, strict=False)
+    )
+    return max((math.inf if math.isnan(gap) else gap for gap in gaps), default=0.0)
+
+
+def magnitude(*rows: tuple[float, ...]) -> float:
+    return max((abs(value) for row in rows for value in row if math.isfinite(value)), default=0.0)
+
+
+def matches(ours: PrintedRow, pasted: PrintedRow, slack: float = 0) -> bool:
+    """At the precision printed, plus `slack` of the row's size for another processor's last bits."""
+    room = slack * magnitude(pasted.values)
+    pairs = zip(ours.values, pasted.values, ours.precision, pasted.precision, strict=False)
+    return all(distance((a,), (b,)) <= max(mine, theirs) * 1.001 + room for a, b, mine, theirs in pairs)

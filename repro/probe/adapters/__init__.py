@@ -1,0 +1,1 @@
+"""One adapter per framework. Each module names its class `ADAPTER`."""

@@ -1,0 +1,110 @@
+"""Maps MXNet's operators to numpy. An argument that is not understood means no reference, never a guess."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Callable, Sequence
+
+import numpy as np
+
+from ...audit import references
+from ...formats import Array
+from .operators import Op
+
+ALIASES = {"mul": "multiply", "div": "divide", "sub": "subtract", "absolute": "abs", "softrelu": "softplus"}
+REDUCTIONS: dict[str, Callable[..., Any]] = {"sum": np.sum, "mean": np.mean, "prod": np.prod}
+MAX_CONVOLUTION_PRODUCTS = 5e8
+
+
+def reference(op: Op, inputs: Sequence[Array]) -> Array | None:
+    name = re.sub(r"^(_npi?_|broadcast_|elemwise_)", "", op.name)
+    name = op.attribute("act_type") if name == "Activation" else name
+    name = ALIASES.get(name, name)
+    if any(values.dtype.kind != "f" for values in inputs[:1]) or "int" in str(op.attribute("dtype")):
+        return None
+    if name in references.ELEMENTWISE:
+        return np.asarray(references.ELEMENTWISE[name](*inputs))
+    if name in REDUCTIONS:
+        return _reduction(REDUCTIONS[name], op, inputs[0])
+    result = BY_NAME[name](op, *inputs) if name in BY_NAME else None
+    return None if result is None else np.asarray(result)
+
+
+def _reduction(function: Callable[..., Any], op: Op, values: Array) -> Array | None:
+    if op.attribute("exclude") or op.attribute("initial") is not None or op.attributes.get("axis") == ():
+        return None
+    axis = op.attribute("axis")
+    return np.asarray(function(values, axis=tuple(axis) if isinstance(axis, list) else axis))
+
+
+def _convolution(op: Op, image: Array, weight: Array, bias: Array | None = None) -> Array | None:
+    too_slow = image.size / image.shape[1] * weight.size > MAX_CONVOLUTION_PRODUCTS
+    if too_slow or not str(op.attribute("layout", "NC")).startswith("NC") or op.attribute("target_shape"):
+        return None
+    stride, pad, dilation, extra = (
+        np.broadcast_to(op.attribute(key, default), image.ndim - 2).tolist()
+        for key, default in (("stride", 1), ("pad", 0), ("dilate", 1), ("adj", 0))
+    )
+    groups = op.attribute("num_group", 1)
+    if op.name == "Convolution":
+        result = references.convolution(image, weight, stride, pad, dilation, groups)
+    else:
+        result = references.transposed_convolution(image, weight, stride, pad, dilation, groups, extra)
+    return result if bias is None else result + bias.reshape((-1,) + (1,) * (image.ndim - 2))
+
+
+def _fully_connected(op: Op, data: Array, weight: Array, bias: Any = 0.0) -> Any:
+    rows = data.reshape(len(data), -1) if op.attribute("flatten", True) else data
+    return rows.dot(weight.T) + np.ravel(bias)
+
+
+def _matrix_product(op: Op, left: Array, right: Array) -> Any:
+    if min(left.ndim, right.ndim) < 2 or (op.name == "dot" and max(left.ndim, right.ndim) > 2):
+        return None
+    left = left.swapaxes(-1, -2) if op.attribute("transpose_a") else left
+    return np.matmul(left, right.swapaxes(-1, -2) if op.attribute("transpose_b") else right)
+
+
+def _softmax(op: Op, values: Array, lengths: Array | None = None) -> Array | None:
+    if lengths is not None:
+        return None
+    logarithms = references.log_softmax(values / op.attribute("temperature", 1.0), op.attribute("axis", -1))
+    return logarithms if op.name == "log_softmax" else np.exp(logarithms)
+
+
+def _norm(op: Op, values: Array) -> Array | None:
+    order = op.attribute("ord", 2)
+    total = _reduction(np.sum, op, np.abs(values) ** order) if op.name == "norm" else None
+    return None if total is None else total ** (1 / order)
+
+
+def _layer_norm(op: Op, values: Array, gamma: Array, beta: Array) -> Array:
+    values = np.moveaxis(values, op.attribute("axis", -1), -1)
+    deviation = np.sqrt(values.var(-1, keepdims=True) + op.attribute("eps", 1e-5))
+    return np.moveaxis(
+        (values - values.mean(-1, keepdims=True)) / deviation * gamma + beta, -1, op.attribute("axis", -1)
+    )
+
+
+def _take(op: Op, values: Array, indices: Array) -> Any:
+    return np.take(values, indices.astype(np.int64), op.attribute("axis", 0), mode=op.attribute("mode", "clip"))
+
+
+BY_NAME: dict[str, Callable[..., Any]] = {
+    "Convolution": _convolution,
+    "Deconvolution": _convolution,
+    "FullyConnected": _fully_connected,
+    "dot": _matrix_product,
+    "batch_dot": _matrix_product,
+    "matmul": _matrix_product,
+    "softmax": _softmax,
+    "log_softmax": _softmax,
+    "norm": _norm,
+    "LayerNorm": _layer_norm,
+    "take": _take,
+    "add_n": lambda op, *terms: sum(terms),
+    "transpose": lambda op, values: values.transpose(op.attribute("axes")),
+    "Concat": lambda op, *parts: np.concatenate(parts, op.attribute("dim", 1)),
+    "clip": lambda op, values: np.clip(values, op.attribute("a_min"), op.attribute("a_max")),
+    "cumsum": lambda op, values: np.cumsum(values, op.attribute("axis")),
+}

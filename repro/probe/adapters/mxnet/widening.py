@@ -1,0 +1,136 @@
+"""Runs operators in a wider float type than the script asked for."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, Callable
+
+import mxnet as mx
+import numpy as np
+
+from ...context import Context
+from ...formats import FORMATS
+from .kinds import BATCH_NORMS, CASTS, COPIES, RANDOM
+from .operators import NDArray, Op, cast, is_float, type_name
+
+RUNNING_STATISTICS = (3, 4)
+
+
+def in_type(op: Op, dtype: str) -> Op:
+    inputs = [cast(array, dtype) if is_float(array) else array for array in op.inputs]
+    types = {key: dtype for key in ("dtype", "out_dtype") if op.attribute(key) in FORMATS}
+    return op.changed(inputs, **types)
+
+
+class Widener:
+    """Values are made in the script's own types and widened as they are used, so random draws stay the same."""
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._statistics: list[tuple[Any, Any]] = []
+
+    def run(self, op: Op, dtype: str) -> list[Any] | None:
+        """The outputs in `dtype`; None if MXNet has no such kernel."""
+        wide = in_type(op, dtype)
+        try:
+            outputs = wide.run()
+            outputs[0].wait_to_read()
+        except mx.MXNetError:
+            return None
+        if BATCH_NORMS.search(op.name) and mx.autograd.is_training():
+            self._statistics += [(wide.inputs[index], op.inputs[index]) for index in RUNNING_STATISTICS]
+            self.store_statistics(keep=mx.autograd.is_recording())
+        return outputs
+
+    def store_statistics(self, keep: bool = False) -> None:
+        """BatchNorm updates its running statistics in place: in the backward pass, on some paths."""
+        with mx.autograd.pause():
+            for wide, own in self._statistics[-len(RUNNING_STATISTICS) :] if keep else self._statistics:
+                if wide is not own:
+                    Op("_copyto", [cast(wide, type_name(own))], {}, own).run()
+        if not keep:
+            self._statistics.clear()
+
+    def layer(self, op: Op, proceed: Callable[[Op], list[Any]]) -> list[Any]:
+        dtype, keeps_inputs = self._context.options["widen"], not self._context.options.get("widen_inputs")
+        if RANDOM.search(op.name):
+            return proceed(op) if keeps_inputs else self._draw_narrow(op)
+        if op.out is not None:
+            return proceed(self._fit_to_destination(op))
+        if not op.inputs or op.name in CASTS:
+            if keeps_inputs or op.attribute("dtype", "float32") not in FORMATS or op.name == "amp_multicast":
+                return proceed(op)
+            return op.changed(op.inputs, dtype=dtype).run()
+        types = {type_name(array) for array in op.inputs if is_float(array)}
+        if not types - {dtype}:
+            return (self.run(op, dtype) or self.run(op, "float32") or proceed(op)) if types else proceed(op)
+        if not self._context.selects(op.name):
+            return proceed(op)
+        outputs = self.run(op, dtype)
+        if outputs is None:
+            self._context.missed(op.name)
+            return self.run(op, "float32") or proceed(op)
+        self._context.acted("widen", op.name)
+        if "operator" in self._context.options:  # the rest of the script keeps its types
+            narrow = next(type_name(array) for array in op.inputs if is_float(array))
+            return [cast(array, narrow) if is_float(array) else array for array in outputs]
+        return outputs
+
+    def integer_layer(self, op: Op, proceed: Callable[[Op], list[Any]]) -> list[Any]:
+        dtype = self._context.options["integers"]
+        narrow = ["int" in type_name(array) and type_name(array) != dtype for array in op.inputs]
+        if op.out is None and any(narrow) and op.name not in CASTS and self._context.selects(op.name):
+            op.inputs = [cast(array, dtype) if widen else array for array, widen in zip(op.inputs, narrow)]
+            self._context.acted("integers", op.name)
+        return proceed(op)
+
+    @staticmethod
+    def _fit_to_destination(op: Op) -> Op:
+        if isinstance(op.out, NDArray) and is_float(op.out) and op.name not in COPIES | CASTS:
+            dtype = type_name(op.out)
+            mixed = [is_float(array) and "float64" in (dtype, type_name(array)) for array in op.inputs]
+            op.inputs = [cast(array, dtype) if fit else array for array, fit in zip(op.inputs, mixed)]
+        return op
+
+    @staticmethod
+    def _draw_narrow(op: Op) -> list[Any]:
+        if op.inputs or not isinstance(op.out, NDArray) or type_name(op.out) != "float64":
+            return op.run()
+        drawn = op.changed([], dtype="float32", shape=op.out.shape, ctx=str(op.out.context)).run()[0]
+        return Op("_copyto", [cast(drawn, "float64")], {}, op.out).run()
+
+
+def widen_created_arrays(context: Context) -> None:
+    """Keep the script's literals and numpy data at full precision when they become arrays."""
+    dtype = context.options["widen"]
+
+    def widened(create: Callable[..., Any]) -> Callable[..., Any]:
+        def create_wide(source: Any, *arguments: Any, **keywords: Any) -> Any:
+            array = create(source, *arguments, **keywords)
+            if type_name(array) not in ("float16", "float32"):
+                return array
+            context.acted("widen", "array")
+            return create(source, ctx=array.context, dtype=np.dtype(dtype).type)
+
+        return create_wide
+
+    utils: Any = importlib.import_module("mxnet.ndarray.utils")
+    utils._array = widened(utils._array)
+    if hasattr(mx, "np"):
+        mx.np.array = widened(mx.np.array)
+
+
+def fit_head_gradients() -> None:
+    """A head gradient that the script made must have the type of the widened output."""
+
+    def fitted(head: Any, gradient: Any) -> Any:
+        if isinstance(head, (list, tuple)) and isinstance(gradient, (list, tuple)):
+            return [fitted(*pair) for pair in zip(head, gradient)]
+        both_arrays = isinstance(head, NDArray) and isinstance(gradient, NDArray)
+        return cast(gradient, type_name(head)) if both_arrays else gradient
+
+    method, function = NDArray.backward, mx.autograd.backward
+    NDArray.backward = lambda self, out_grad=None, *rest, **named: method(self, fitted(self, out_grad), *rest, **named)
+    mx.autograd.backward = lambda heads, head_grads=None, *rest, **named: function(
+        heads, fitted(heads, head_grads), *rest, **named
+    )

@@ -1,0 +1,1 @@
+"""Checks each operator on its own inputs, for any framework."""

@@ -1,0 +1,117 @@
+"""Checks an operator's gradients against finite differences, and that it honours "write" and "add"."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any
+
+import numpy as np
+
+from ..formats import FORMATS, Array, largest_magnitude
+from .bounds import allowed_error, errors, replay_gives
+from .call import Call
+from .forward import widened
+
+STEP = 1e-6
+# Finite differences and a right gradient agree far better than this; a wrong gradient seldom does.
+SLOPE_TOLERANCE = 1e-3
+
+
+def check_backward(call: Call) -> dict[str, Any]:
+    random = np.random.RandomState(0)
+    head = random.uniform(0.5, 1.5, call.outputs[0].shape) if call.head is None else call.head
+    if not all(np.isfinite(values).all() for values in [head, call.outputs[0]]):
+        return {"status": "ok"}
+    zeros = [np.zeros(values.shape) for values in call.inputs]
+    writes = [request and "write" for request in call.requests]
+    got = call.gradients(head, writes, zeros, wide=False)
+    # Every gradient is asked for here, since leaving one out is what sets some faults off.
+    every = ["write" if index in call.float_inputs else None for index in range(len(call.inputs))]
+    wide = None
+    for requests in (every, writes):
+        with contextlib.suppress(Exception):
+            wide = wide or call.gradients(head, requests, zeros, wide=True)
+    if wide is None:
+        return {"status": "unchecked"}
+
+    wanted = [index for index, request in enumerate(call.requests) if request]
+    # A gradient that cancels to nothing is as exact as the terms that cancelled.
+    floor = largest_magnitude(head) * min(1.0, max(largest_magnitude(wide[index]) for index in wanted) or 1.0)
+    checks = [_check_gradient(call, index, head, got[index], wide[index], floor) for index in wanted]
+    checks += _check_buffers(call, head, got, wanted)
+    return max(checks, key=lambda check: (check["status"] != "ok", check["error"]))
+
+
+def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array, floor: float) -> dict[str, Any]:
+    allowed = max(allowed_error(call.working_type, max(call.terms, head.size)), 1e-6)
+    direction = np.random.RandomState(1).uniform(-1, 1, wide.shape)
+    slope = _slope(call, index, head, direction)
+    if slope is not None:
+        spread = max(np.linalg.norm(wide.ravel()), abs(slope), floor * SLOPE_TOLERANCE, 1e-300)
+        if abs((wide * direction).sum() - slope) > SLOPE_TOLERANCE * spread:
+            error = float(abs((got * direction).sum() - slope) / spread)
+            limit = max(allowed, SLOPE_TOLERANCE)
+            status = "ok" if error <= limit else "wrong"
+            return {
+                "status": status,
+                "error": error,
+                "allowed": limit,
+                "against": "finite differences",
+                "wrong_in_float64": True,
+            }
+    found = errors(got, wide, max(largest_magnitude(wide), floor) + FORMATS[call.working_type].smallest_normal)
+    against = "float64" if slope is None else "finite differences"
+    check = {"error": float(found.max()), "allowed": allowed, "against": against}
+    if found.max() <= allowed:
+        return dict(check, status="ok")
+    if largest_magnitude(wide) > FORMATS[call.working_type].largest:
+        return dict(check, status="range")
+    return dict(check, status="stalled" if _stalled(call, index, head, got, wide, int(found.argmax())) else "wrong")
+
+
+def _moved(call: Call, index: int, change: Array) -> Array:
+    inputs = widened(call)
+    inputs[index] = inputs[index] + change
+    return call.compute(inputs, wide=True)[0].astype(np.float64)
+
+
+def _slope(call: Call, index: int, head: Array, direction: Array) -> float | None:
+    """Along one direction; None at a kink or a step, where the two sides disagree and any answer is allowed."""
+    step = STEP * (largest_magnitude(call.inputs[index]) or 1.0)
+    here, ahead, behind = (_moved(call, index, direction * step * sign) for sign in (0, 1, -1))
+    forward, backward = (ahead - here) * head / step, (here - behind) * head / step
+    disagreement = np.abs(forward - backward).sum()
+    if not np.isfinite(disagreement) or disagreement > 0.1 * SLOPE_TOLERANCE * np.abs(forward + backward).sum():
+        return None
+    return float((forward + backward).sum() / 2)
+
+
+def _stalled(call: Call, index: int, head: Array, got: Array, wide: Array, worst: int) -> bool:
+    """Moving one input element shows which incoming gradients are summed into its own."""
+    change = np.zeros(wide.shape)
+    change.flat[worst] = STEP
+    weights = (_moved(call, index, change) - _moved(call, index, change * 0)) / STEP
+    return replay_gives(
+        float(got.flat[worst]), float(wide.flat[worst]), weights, head.astype(np.float64), call.working_type
+    )
+
+
+def _check_buffers(call: Call, head: Array, got: list[Array], wanted: list[int]) -> list[dict[str, Any]]:
+    """Run again into dirty buffers: "write" must ignore what they hold, and "add" must add to it."""
+    sizes = [largest_magnitude(values) or 1.0 for values in got]
+    start = [np.full(values.shape, size) for values, size in zip(got, sizes)]
+    again = call.gradients(head, call.requests, start, wide=False)
+    checks = []
+    for index in wanted:
+        adds = call.requests[index] == "add"
+        expected = got[index].astype(np.float64) + (start[index] if adds else 0)
+        error = float(errors(again[index], expected, sizes[index]).max())
+        # Only a buffer that is ignored or kept whole counts: its contents also change the order of rounding.
+        if error > 0.5 and not (adds and call.working_type in ("float16", "bfloat16") and head.size > 256):
+            fault = (
+                {"status": "wrong", "against": "the sum of the old and the new gradient"}
+                if adds
+                else {"status": "unwritten"}
+            )
+            checks.append(dict(fault, error=error, allowed=allowed_error(call.working_type, head.size)))
+    return checks

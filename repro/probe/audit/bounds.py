@@ -1,0 +1,104 @@
+"""How far rounding alone may move an operator's result."""
+
+from __future__ import annotations
+
+from typing import Callable, Sequence
+
+import numpy as np
+
+from ..formats import FORMATS, Array, largest_magnitude, round_to
+
+# Roundoffs allowed to any operator, since vectorised exp, tanh and the like are not correctly rounded.
+# Half-precision kernels compute those in float32, and so need fewer.
+BASE_ROUNDOFFS = {"bfloat16": 4, "float16": 8}
+DEFAULT_BASE_ROUNDOFFS = 64
+# A worst-case bound on a long sum excuses any answer. Past this, only replaying the arithmetic does.
+LARGEST_EXCUSED = 0.01
+# Below this the float64 reference is itself the limit.
+SMALLEST_ALLOWED = 1e-10
+NUDGE = 2.0**-30
+MAX_REPLAYED_TERMS = 2_000_000
+
+
+def allowed_error(dtype: str, terms: int) -> float:
+    roundoff = FORMATS[dtype].roundoff
+    base = roundoff * BASE_ROUNDOFFS.get(dtype, DEFAULT_BASE_ROUNDOFFS)
+    return max(SMALLEST_ALLOWED, base, min(base + roundoff * terms, LARGEST_EXCUSED))
+
+
+def errors(got: Array, truth: Array, scale: Array | float) -> Array:
+    """Per element, relative to `scale`; inf where only one side is finite."""
+    got = got.astype(np.float64).reshape(truth.shape)
+    found = np.array(np.abs(got - truth) / np.maximum(scale, np.finfo(np.float64).tiny))
+    found[(got == truth) | (np.isnan(got) & np.isnan(truth))] = 0
+    found[np.isnan(found)] = np.inf
+    return found
+
+
+def error_scale(
+    function: Callable[[Sequence[Array]], Array], inputs: Sequence[Array], movable: Sequence[int], truth: Array
+) -> Array | float:
+    """The result's size plus its sensitivity to the inputs' last bits, so that cancellation is no fault.
+
+    Each element has its own scale if the operator is elementwise; otherwise all share the largest.
+    """
+    random = np.random.RandomState(0)
+    nudged = list(inputs)
+    for index in movable:
+        # Whole numbers may be indices or labels, which a nudge downwards would change.
+        values = inputs[index]
+        signs = random.randint(0, 2, values.shape) * 2 - 1
+        nudged[index] = values * (1 + NUDGE * np.where(values == np.rint(values), signs > 0, signs))
+    moved = np.abs(function(nudged) - truth)
+    # A move this large is a step of a function such as floor, not a slope.
+    moved = np.where(moved < 1e-3 * largest_magnitude(truth) + 1e-3, moved, 0)
+    scale: Array = np.where(np.isfinite(truth), np.abs(truth), 0) + moved / NUDGE
+    return scale if _is_elementwise(function, inputs, movable, truth) else largest_magnitude(scale)
+
+
+def _is_elementwise(
+    function: Callable[[Sequence[Array]], Array], inputs: Sequence[Array], movable: Sequence[int], truth: Array
+) -> bool:
+    if truth.size < 2 or any(inputs[index].size not in (1, truth.size) for index in movable):
+        return False
+    changed = [values.copy() for values in inputs]
+    for index in movable:
+        if changed[index].size > 1:
+            changed[index].flat[::2] = changed[index].flat[::2] * 1.25 + 0.125
+    return bool((errors(function(changed), truth, 1.0).ravel()[1::2] == 0).all())
+
+
+def sequential_sums(terms: Array, dtype: str) -> list[float]:
+    """What adding the terms one by one in `dtype` gives, with either rounding that kernels use."""
+    terms = terms[terms != 0]
+    if not terms.size:
+        return []
+    if dtype != "bfloat16":
+        sums = [float(np.add.accumulate(terms.astype(dtype), dtype=dtype)[-1])]
+    else:
+        sums = [_add_in_order(round_to(terms, dtype), dtype, round)]
+    if FORMATS[dtype].fraction_bits < FORMATS["float32"].fraction_bits:
+        sums.append(_add_in_order(terms, dtype, int))
+    return sums
+
+
+def _add_in_order(terms: Array, dtype: str, to_integer: Callable[[float], int]) -> float:
+    from math import frexp, ldexp
+
+    bits, total = FORMATS[dtype].fraction_bits + 1, 0.0
+    for term in terms[:MAX_REPLAYED_TERMS].tolist():
+        fraction, exponent = frexp(total + term)
+        total = ldexp(to_integer(ldexp(fraction, bits)), exponent - bits)
+    return total
+
+
+def replay_gives(got: float, truth: float, weights: Array, values: Array, dtype: str) -> bool:
+    """Whether summing `weights * values` in `dtype` lands on `got`. A mean divides once, after its sum."""
+    terms = (weights * values).ravel()
+    if not np.isclose(terms.sum(), truth, rtol=1e-3):
+        return False
+    sums = sequential_sums(terms, dtype)
+    used = weights[weights != 0]
+    if used.size and np.allclose(used, used.flat[0], rtol=1e-3):
+        sums += [total * used.flat[0] for total in sequential_sums(values[weights != 0], dtype)]
+    return any(abs(total - got) <= 0.05 * abs(got - truth) for total in sums)

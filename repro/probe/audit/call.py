@@ -1,0 +1,45 @@
+"""One call of an operator, detached from its framework so that it can be replayed."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+from ..context import script_lines
+from ..formats import FORMATS, Array
+
+
+class Call:
+    """An adapter subclasses this. Arrays are copies; a type that numpy lacks is held in float32."""
+
+    def __init__(self, operator: str, inputs: list[Array], dtypes: list[str], terms: int = 0) -> None:
+        self.operator = operator
+        self.line = script_lines()[0]
+        self.inputs = inputs
+        self.dtypes = dtypes
+        self.terms = terms  # the length of the operator's inner sums, where the shapes do not tell
+        self.outputs: list[Array] = []
+        self.output_dtypes: list[str] = []
+        self.requests: list[str | None] = [None] * len(inputs)  # per input: "write", "add" or no gradient
+        self.head: Array | None = None  # the gradient that reached the first output, if it was seen
+
+    @property
+    def float_inputs(self) -> list[int]:
+        return [index for index, dtype in enumerate(self.dtypes) if dtype in FORMATS]
+
+    @property
+    def working_type(self) -> str:
+        """The narrowest float type that the call reads or writes."""
+        names = [name for name in self.dtypes + self.output_dtypes[:1] if name in FORMATS]
+        return max(names, key=lambda name: FORMATS[name].roundoff, default="float64")
+
+    def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
+        """Run the framework's operator again: in float64 if `wide`, else in the call's own types. May raise."""
+        raise NotImplementedError
+
+    def reference(self, inputs: Sequence[Array]) -> Array | None:
+        """The first output from float64 inputs, by code that is not the framework's; None if there is none."""
+        return None
+
+    def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
+        """Run the backward pass into buffers that hold `start`, and return the buffers. May raise."""
+        raise NotImplementedError

@@ -1,0 +1,112 @@
+"""Checks an operator's result against float64, or against numpy where the framework's float64 may be wrong too."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..formats import FORMATS, Array, largest_magnitude, round_to
+from .bounds import allowed_error, error_scale, errors, replay_gives
+from .call import Call
+
+# float64 kernels take their scalar arguments as float32.
+WIDE_KERNEL_SLACK = 1e-6
+
+
+def widened(call: Call) -> list[Array]:
+    return [
+        values.astype(np.float64) if index in call.float_inputs else values for index, values in enumerate(call.inputs)
+    ]
+
+
+def check_forward(call: Call) -> dict[str, Any]:
+    inputs = widened(call)
+    independent = call.reference(inputs)
+    wide = None
+    with contextlib.suppress(Exception):
+        wide = call.compute(inputs, wide=True)[0].astype(np.float64)
+    got = call.outputs[0]
+    if independent is not None and independent.size != got.size:
+        independent = None
+    truth = wide if independent is None else independent.astype(np.float64).reshape(got.shape)
+    if truth is None or truth.size != got.size:
+        return {"status": "unchecked"}
+
+    def exact(values: Sequence[Array]) -> Array:
+        result = call.compute(values, wide=True)[0] if independent is None else call.reference(values)
+        return np.asarray(result, dtype=np.float64).reshape(got.shape)
+
+    dtype = call.working_type
+    scale = error_scale(exact, inputs, call.float_inputs, truth) + FORMATS[dtype].smallest_normal
+    terms = 1 if np.ndim(scale) else call.terms or _longest_sum(call)
+    allowed = max(allowed_error(dtype, terms), WIDE_KERNEL_SLACK if dtype == "float64" else 0)
+    found = errors(got, truth, scale)
+    check = {"error": float(found.max()), "allowed": allowed, "against": "float64" if independent is None else "numpy"}
+    if found.max() <= allowed:
+        return dict(check, status=_benign_status(call, truth))
+    if independent is not None and wide is not None and errors(wide, truth, scale).max() > allowed:
+        return dict(check, status="wrong", wrong_in_float64=True)
+    if _left_range(call, truth, exact):
+        return dict(check, status="range")
+    return dict(check, status="stalled" if _stalled(call, truth, int(found.argmax())) else "wrong")
+
+
+def _longest_sum(call: Call) -> int:
+    return max(max(values.size // call.outputs[0].size, *values.shape, 1) for values in call.inputs)
+
+
+def _benign_status(call: Call, truth: Array) -> str:
+    """Right by the rules of floating point, and still worth naming: the first NaN, or a value lost to zero."""
+    got = call.outputs[0]
+    if not np.isfinite(got).all() and all(np.isfinite(call.inputs[index]).all() for index in call.float_inputs):
+        return "not-finite"
+    lost = (got == 0) & (truth != 0) & (np.abs(truth) < FORMATS[call.working_type].smallest_normal)
+    return "underflow" if call.output_dtypes[0] in FORMATS and lost.any() else "ok"
+
+
+def _left_range(call: Call, truth: Array, exact: Any) -> bool:
+    """The result, or a value that a kernel would form on the way, does not fit, and rescaling changes the error."""
+    limits = FORMATS[call.working_type]
+    if largest_magnitude(truth) > limits.largest:
+        return True
+    sizes = [largest_magnitude(call.inputs[index]) for index in call.float_inputs]
+    squares = [np.square(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
+    sums = [np.abs(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
+    broken = not np.isfinite(call.outputs[0]).all() or bool(((call.outputs[0] == 0) & (truth != 0)).any())
+    too_large = max(squares + sums, default=0) > limits.largest or max(sizes, default=0) > np.log(limits.largest)
+    too_small = any(0 < size**2 < limits.smallest_normal for size in sizes)
+    if not broken or not (too_large or too_small):
+        return False
+    for index in call.float_inputs:
+        if _rescaling_mends(call, [index], exact):
+            return True
+    return len(call.float_inputs) > 1 and _rescaling_mends(call, call.float_inputs, exact)
+
+
+def _rescaling_mends(call: Call, indices: Sequence[int], exact: Any) -> bool:
+    scaled = widened(call)
+    for index in indices:
+        # A power of two changes no fraction bit, so it cannot change what rounding does.
+        exponent = np.frexp(largest_magnitude(scaled[index]))[1]
+        scaled[index] = round_to(np.asarray(np.ldexp(scaled[index], -int(exponent) - 2)), call.dtypes[index])
+    with contextlib.suppress(Exception):
+        got, truth = call.compute(scaled, wide=False)[0], exact(scaled)
+        kept = np.abs(truth) > FORMATS[call.working_type].smallest_normal
+        return bool(np.isfinite(got).all() and kept.any() and (got.reshape(truth.shape)[kept] != 0).all())
+    return False
+
+
+def _stalled(call: Call, truth: Array, worst: int) -> bool:
+    """The gradient of one output names the terms of its sum, whatever the operator is."""
+    head = np.zeros(truth.shape)
+    head.flat[worst] = 1
+    got, wanted = float(call.outputs[0].flat[worst]), float(truth.flat[worst])
+    for index in call.float_inputs:
+        requests = ["write" if each == index else None for each in range(len(call.inputs))]
+        with contextlib.suppress(Exception):
+            weights = call.gradients(head, requests, [np.zeros(each.shape) for each in call.inputs], wide=True)[index]
+            if replay_gives(got, wanted, weights, call.inputs[index].astype(np.float64), call.working_type):
+                return True
+    return False

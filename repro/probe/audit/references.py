@@ -1,0 +1,71 @@
+"""Textbook forms of operators in numpy: the reference when a framework's own float64 kernel is in doubt."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, Callable, Sequence
+
+import numpy as np
+
+from ..formats import Array
+
+ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    name: getattr(np, name)
+    for name in """abs add arccos arccosh arcsin arcsinh arctan arctanh cbrt ceil cos cosh divide exp expm1 floor hypot
+    log log10 log1p log2 multiply negative power reciprocal sin sinh sqrt square subtract tan tanh trunc""".split()  # noqa: SIM905
+}
+ELEMENTWISE.update(
+    rsqrt=lambda x: 1 / np.sqrt(x),
+    sigmoid=lambda x: np.exp(-np.logaddexp(0, -x)),
+    softplus=lambda x: np.logaddexp(0, x),
+    softsign=lambda x: x / (1 + np.abs(x)),
+)
+
+
+def log_softmax(values: Array, axis: int) -> Array:
+    shifted = values - values.max(axis, keepdims=True)
+    return np.asarray(shifted - np.log(np.exp(shifted).sum(axis, keepdims=True)))
+
+
+def _taps(kernel: Sequence[int], counts: Sequence[int], stride: Sequence[int], dilation: Sequence[int]) -> Any:
+    """Each kernel position, with the strided window of the padded image that it meets."""
+    for tap in itertools.product(*map(range, kernel)):
+        window = tuple(slice(t * d, t * d + (n - 1) * s + 1, s) for t, n, s, d in zip(tap, counts, stride, dilation))
+        yield (Ellipsis, *tap), (Ellipsis, *window)
+
+
+def _mix_channels(image: Array, weights: Array, groups: int) -> Array:
+    """`weights` is (groups, out, in); the image is (batch, groups * in, ...)."""
+    batch, spatial = image.shape[0], image.shape[2:]
+    mixed = np.matmul(weights, image.reshape(batch, groups, weights.shape[2], -1))
+    return np.asarray(mixed.reshape((batch, -1, *spatial)))
+
+
+def convolution(
+    image: Array, weight: Array, stride: Sequence[int], pad: Sequence[int], dilation: Sequence[int], groups: int
+) -> Array:
+    padded = np.pad(image, [(0, 0), (0, 0), *((p, p) for p in pad)], "constant")
+    kernel = weight.shape[2:]
+    counts = [(n - d * (k - 1) - 1) // s + 1 for n, k, s, d in zip(padded.shape[2:], kernel, stride, dilation)]
+    result = np.zeros((image.shape[0], weight.shape[0], *counts))
+    for tap, window in _taps(kernel, counts, stride, dilation):
+        result += _mix_channels(padded[window], weight[tap].reshape(groups, -1, weight.shape[1]).copy(), groups)
+    return result
+
+
+def transposed_convolution(
+    image: Array,
+    weight: Array,
+    stride: Sequence[int],
+    pad: Sequence[int],
+    dilation: Sequence[int],
+    groups: int,
+    extra: Sequence[int],
+) -> Array:
+    kernel, counts = weight.shape[2:], image.shape[2:]
+    full = [(n - 1) * s + d * (k - 1) + 1 + e for n, k, s, d, e in zip(counts, kernel, stride, dilation, extra)]
+    result = np.zeros((image.shape[0], weight.shape[1] * groups, *full))
+    for tap, window in _taps(kernel, counts, stride, dilation):
+        weights = weight[tap].reshape(groups, -1, weight.shape[1]).transpose(0, 2, 1).copy()
+        result[window] += _mix_channels(image, weights, groups)
+    return np.asarray(result[(Ellipsis, *(slice(p, n - p) for p, n in zip(pad, full)))])

@@ -1,0 +1,1 @@
+"""Runs the script and records what it prints, compares and raises."""

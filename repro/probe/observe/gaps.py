@@ -1,0 +1,110 @@
+"""Finds, in the script's source, where it sets two results against each other."""
+
+from __future__ import annotations
+
+import ast
+import re
+
+CLOSENESS = re.compile(
+    r"(assert_?)?(array_?)?(all_?close|is_?close|close|almost_?equal(_ignore_nan)?|equals?|same|not_equal)$",
+    re.IGNORECASE,
+)
+# Calls that keep a gap a gap: they reduce, convert or format it.
+KEEPS_GAP = frozenset(
+    """abs absolute all amax any append asarray asnumpy asscalar average count_nonzero cpu detach double fabs flatten
+    float format int item max maximum mean median nanmax norm numpy print ravel repr round sqrt square std str sum
+    tolist""".split()  # noqa: SIM905
+)
+NOT_A_RESULT = re.compile(r"loss|cost|time|clock|perf_counter|^(t\d?|tic|toc|start|end|begin)$", re.IGNORECASE)
+LITERALS = ("Constant", "Num", "Str", "NameConstant")
+# How many assignments may lie between a comparison and the statement that shows it.
+MAX_HOPS = 3
+
+
+def called_name(node: ast.AST) -> str:
+    if isinstance(node, ast.Call):
+        return called_name(node.func)
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    return node.id if isinstance(node, ast.Name) else ""
+
+
+def is_closeness_call(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and len(node.args) >= 2 and bool(CLOSENESS.match(called_name(node)))
+
+
+def _are_results(*sides: ast.AST) -> bool:
+    return not any(type(side).__name__ in LITERALS or NOT_A_RESULT.search(called_name(side)) for side in sides)
+
+
+def _is_comparison(node: ast.AST) -> bool:
+    if isinstance(node, ast.BinOp):
+        return isinstance(node.op, ast.Sub) and _are_results(node.left, node.right)
+    if isinstance(node, ast.Compare):
+        is_equality = len(node.ops) == 1 and isinstance(node.ops[0], (ast.Eq, ast.NotEq))
+        return is_equality and _are_results(node.left, node.comparators[0])
+    return is_closeness_call(node)
+
+
+def _carriers(node: ast.AST) -> list[ast.AST]:
+    """The parts of an expression through which a gap reaches its value."""
+    if isinstance(node, ast.Call):
+        if called_name(node) not in KEEPS_GAP:
+            return []
+        return [*node.args, *([node.func.value] if isinstance(node.func, ast.Attribute) else [])]
+    if isinstance(node, ast.BinOp):
+        if isinstance(node.op, (ast.Div, ast.Pow)):
+            return [node.left]
+        is_text = type(node.left).__name__ in LITERALS and isinstance(node.op, (ast.Mod, ast.Add))
+        return [node.right] if is_text else []
+    if isinstance(node, (ast.Subscript, ast.Attribute, ast.FormattedValue)):
+        return [node.value]
+    if isinstance(node, (ast.GeneratorExp, ast.ListComp)):
+        return [node.elt]
+    if isinstance(node, (ast.UnaryOp, ast.BoolOp, ast.Compare, ast.JoinedStr, ast.Tuple, ast.List)):
+        return list(ast.iter_child_nodes(node))
+    return []
+
+
+class Gaps:
+    """`comparisons` are the nodes that compare; `lines` start the statements that show what they found."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        self._named: dict[str, set[ast.AST]] = {}
+        for _ in range(MAX_HOPS):
+            for name, value in _bindings(tree):
+                if not NOT_A_RESULT.search(name):
+                    self._named.setdefault(name, set()).update(self._sources(value))
+        self.comparisons = {node for node in ast.walk(tree) if is_closeness_call(node)}
+        self.lines: set[int] = set()
+        for node in ast.walk(tree):
+            if isinstance(node, (ast.Expr, ast.Assert)):
+                sources = self._sources(node.value if isinstance(node, ast.Expr) else node.test)
+                self.comparisons |= sources
+                if sources:
+                    self.lines.add(node.lineno)
+
+    def _sources(self, node: ast.AST) -> set[ast.AST]:
+        if _is_comparison(node):
+            return {node}
+        found: set[ast.AST] = set()
+        if isinstance(node, ast.Name) or (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
+            found |= self._named.get(called_name(node), set())
+        for part in _carriers(node):
+            found |= self._sources(part)
+        return found
+
+
+def _bindings(tree: ast.Module) -> list[tuple[str, ast.AST]]:
+    """Each name with an expression that flows into it: by assignment, by `append` or by `return`."""
+    pairs: list[tuple[str, ast.AST]] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            pairs += [(target.id, node.value) for target in node.targets if isinstance(target, ast.Name)]
+        elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            pairs.append((node.target.id, node.value))
+        elif isinstance(node, ast.FunctionDef):
+            pairs += [(node.name, end.value) for end in ast.walk(node) if isinstance(end, ast.Return) and end.value]
+        elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "append":
+            pairs += [(called_name(node.func.value), argument) for argument in node.args]
+    return pairs
