@@ -5,6 +5,7 @@ import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
 from repro.environments.tools import run_tool, uv
 
@@ -64,9 +65,10 @@ def _usable(locations: list[str]) -> tuple[str, ...]:
     """As URLs, without repeats or folders that do not exist: pip skips those, and uv would stop."""
     urls = []
     for location in locations:
-        if "://" in location:
+        local = unquote(urlsplit(location).path) if location.startswith("file:") else location
+        if "://" in local:
             urls.append(location)
-        elif (path := Path(location).expanduser()).exists():
+        elif (path := Path(local).expanduser()).exists():
             urls.append(path.resolve().as_uri())
     return tuple(dict.fromkeys(urls))
 

@@ -18,7 +18,12 @@ _DECORATION = re.compile(
     r"(?:Size|shape)\W{1,4}[(\[][\d, ]{0,60}[)\]]"
 )
 _NOT_A_RESULT = re.compile(r"(?i)\b(?:time[ds]?|elapsed|took|sec(?:ond)?s?|ms|speed|latency|version|shape)\b")
-_DEVICE_LABEL = re.compile(r"(?i)^\W{0,4}(?:on )?(cpu|gpu|cuda|tpu)\b")
+_LABEL = re.compile(
+    r"(?i)\W{0,4}(?:(?:result|output|out)[ _])?(?:on )?(?:(?P<device>cpu|gpu|cuda|tpu)|"
+    r"(?P<reference>expected|desired|reference|ref|want|exact|numpy)|got|actual|mxnet|torch|jax|tvm|ort)(?![a-z])"
+)
+_ARRAY = re.compile(r"(?:[\w ]{1,40}[:=] ?)?(?:tensor\(|[aA]rray\(|\[)")
+_GPU_TAG = re.compile(r"device='cuda|@gpu\(")
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ def _name(claim: Claim, other: Claim) -> str | None:
 
 
 def outputs_of(claims: Sequence[Claim]) -> list[Output]:
-    parts = [part for claim in claims[:MAX_OUTPUTS] if not claim.raised for part in _by_device(claim)]
+    parts = [part for claim in claims[:MAX_OUTPUTS] if not claim.raised for part in _sides(claim)]
     return [output for part in parts[:MAX_OUTPUTS] if (output := _output(part))]
 
 
@@ -89,23 +94,39 @@ def _comparable(first: Output, second: Output) -> bool:
     return tables or len(first.values) == len(second.values)
 
 
-def _distance(first: Output, second: Output) -> tuple[bool, bool, bool]:
-    return first.side == second.side, first.wording != second.wording, first.claim.line != second.claim.line
+def _distance(first: Output, second: Output) -> tuple[bool, ...]:
+    devices = {first.claim.device, second.claim.device} - {None}
+    same_statement = first.claim.line == second.claim.line
+    return first.side == second.side, first.wording != second.wording, len(devices) < 2, not same_statement
 
 
-def _by_device(claim: Claim) -> list[Claim]:
-    """One paste often holds both sides, as in "cpu: 1.5" above "gpu: 1.7"."""
-    blocks: dict[str, list[str]] = {}
-    device = ""
+def _sides(claim: Claim) -> list[Claim]:
+    """One paste often holds both sides, told apart by labels or by the arrays' own device tags."""
+    blocks = [""]
+    depth, has_numbers = 0, False
     for line in claim.text[:MAX_CHARACTERS].split("\n"):
-        if label := _DEVICE_LABEL.match(line):
-            device, line = label[1].lower().replace("cuda", "gpu"), line[label.end() :]
-        blocks.setdefault(device, []).append(line)
-    if len(blocks.keys() - {""}) < 2:
-        return [claim]
-    return [
-        claim.model_copy(update={"device": name, "text": "\n".join(lines)}) for name, lines in blocks.items() if name
-    ]
+        opens = _LABEL.match(line) or (has_numbers and _ARRAY.match(line))
+        if opens and blocks[-1] and depth <= 0 and len(blocks) < MAX_OUTPUTS:
+            blocks.append("")
+            has_numbers = False
+        blocks[-1] += line + "\n"
+        depth += line.count("[") - line.count("]")
+        has_numbers = has_numbers or bool(_NUMBER.search(_DECORATION.sub("", line)))
+    tagged = any(map(_GPU_TAG.search, blocks))
+    parts = [claim.model_copy(update=_side_of(block, tagged)) for block in blocks]
+    return parts if len({(part.role, part.device) for part in parts}) > 1 else [claim]
+
+
+def _side_of(block: str, tagged: bool) -> dict[str, str]:
+    label = _LABEL.match(block)
+    side = {"text": block[label.end() :] if label else block}
+    if label and label["reference"]:
+        side["role"] = "expected"
+    elif label and label["device"]:
+        side["device"] = label["device"].lower().replace("cuda", "gpu")
+    elif tagged:
+        side["device"] = "gpu" if _GPU_TAG.search(block) else "cpu"
+    return side
 
 
 def _output(claim: Claim) -> Output | None:

@@ -20,18 +20,20 @@ FLOAT16_MAX = 65504
 ORDINARY = (1e-25, 1e20)
 MIN_PERMUTED_VALUES = 4
 MAX_ROWS = 200
-MAX_PAIRS = 4
 
 Row = tuple[float, ...]
 
 
 def output_signs(report: Report, setting: Setting) -> Iterator[Sign]:
     outputs = outputs_of(report.claims)
-    for pair in pairs_of(outputs)[:MAX_PAIRS]:
-        if len(pair.reference.values) != len(pair.suspect.values):
-            yield from _extra_rows(pair)
-        else:
-            yield from _same_shape(pair, setting)
+    pairs = pairs_of(outputs)
+    alike = [pair for pair in pairs if len(pair.reference.values) == len(pair.suspect.values)]
+    unlike = [pair for pair in pairs if pair not in alike]
+    if unlike:
+        yield from _extra_rows(unlike[0])
+    # Only the worst is the complaint: reporters also paste pairs that agree, for contrast.
+    if alike:
+        yield from _same_shape(max(alike, key=lambda pair: _gap(pair.reference.values, pair.suspect.values)), setting)
     yield from _stale_bytes(outputs)
 
 

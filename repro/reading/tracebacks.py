@@ -53,7 +53,7 @@ def traceback_signs(text: str) -> Iterator[Sign]:
     named = _OPERATOR.search(text)
     operator = next(filter(None, named.groups())) if named else None
     for message in (text[start : start + MESSAGE_CHARACTERS] for start in starts):
-        if found := _MISMATCH.search(message):
+        if (found := _MISMATCH.search(message)) and _types_differ(found[0]):
             sentence = f"The traceback has an operator given two different types: {code(found[0])}."
             yield Sign(sentence, CauseId.UNSUPPORTED_DTYPE, STRONG, operator)
         if found := _REFUSAL.search(message):
@@ -63,6 +63,12 @@ def traceback_signs(text: str) -> Iterator[Sign]:
         if found := _OVERFLOW.search(message):
             yield Sign(f"The output reports an overflow: {code(found[0])}.", CauseId.OVERFLOW, FAIR)
     yield from _failed_comparison(text)
+
+
+def _types_differ(mismatch: str) -> bool:
+    """torch words a tensor on the wrong device in the same way."""
+    types = re.findall(r"(\w+)Tensor", mismatch)
+    return len(types) != 2 or types[0] != types[1]
 
 
 def _failed_comparison(text: str) -> Iterator[Sign]:

@@ -11,7 +11,7 @@ def test_pips_and_uvs_files_and_variables_are_merged(shelf, tmp_path, monkeypatc
     first, second, third = (f"http://127.0.0.1:9/{name}" for name in "abc")
     (tmp_path / "pip.conf").write_text(
         f"[global]\nindex-url = {first}\n[install]\nextra_index_url = {second}\n"
-        f"find-links =\n {shelf.folder}\n /absent\n"
+        f"find-links =\n {shelf.folder}\n /absent\n file:///absent\n"
     )
     (tmp_path / "uv.toml").write_text(f'find-links = ["{tmp_path}"]\n')
     for name in ("PIP_NO_INDEX", "PIP_FIND_LINKS", "UV_NO_CONFIG"):
