@@ -1,6 +1,6 @@
 """What the bot says in its own words. Verdicts are worded by the engine."""
 
-import re
+from repro.render.escaping import fenced
 
 MAX_STEP_CHARACTERS = 200
 
@@ -16,7 +16,6 @@ UNREADABLE_REPORT = "**The bot failed while reading this report.** That is the b
 
 
 def describe_progress(step: str) -> str:
-    """The step may quote a script, so it goes in a fence longer than any run of backticks in it."""
-    step = " ".join(step.split())[:MAX_STEP_CHARACTERS]
-    fence = "```" + max(re.findall("`+", step), key=len, default="")
-    return f"**Running.** The result will replace this comment. Now at:\n\n{fence}text\n{step}\n{fence}"
+    """The step comes from an experiment worker and may quote a script, so it is fenced."""
+    line = " ".join(step.split())[:MAX_STEP_CHARACTERS]
+    return f"**Running.** The result will replace this comment. Now at:\n\n{fenced(line, 'text')}"

@@ -96,7 +96,7 @@ def test_progress_stays_text_and_gives_way_to_the_result(github, client, issue):
     trigger = make_trigger(github, issue)
     plan = conversation.admit(trigger, client, Host())
     conversation.show_progress(trigger, plan, "a\n```\n@someone", client)
-    assert issue.bot_comments[0].body.endswith("``````text\na ``` @someone\n``````")
+    assert issue.bot_comments[0].body.endswith("````text\na ``` @someone\n````")
     conversation.publish(trigger, plan, Result.failure("Out of disk"), client)
     [comment] = issue.bot_comments
     assert "Out of disk" in comment.body

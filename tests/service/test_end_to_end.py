@@ -33,10 +33,9 @@ def test_a_real_report_gets_its_matrix_and_a_second_command_edits_it(service):
     [comment] = issue.bot_comments
     verdict = Result.model_validate_json(job.result).verdict
     assert (job.outcome, verdict.ran_version) == ("emulated", "1.9.1"), comment.body
-    assert (verdict.causes[0].id, verdict.causes[0].operator) == ("gemm-mode", "Deconvolution")
-    matrix = "\n".join(line for line in comment.body.splitlines() if line.startswith("|"))
-    assert "float64" in matrix
-    assert "0.147" in matrix
+    matrix = [line for line in comment.body.splitlines() if line.startswith("|")]
+    assert any("float64" in row and "absent" in row for row in matrix), comment.body
+    assert any("emulated" in row and "0.15" in row and "shows" in row for row in matrix), comment.body
     assert issue.comments[0].reactions == ["eyes"]
     assert len(service.github.log) - calls_before <= 10
 
@@ -44,6 +43,7 @@ def test_a_real_report_gets_its_matrix_and_a_second_command_edits_it(service):
     service.wait_for(service.say(issue, f"/repro\n```python\nimport mxnet as mx\n{passing}\n```"))
     assert issue.bot_comments == [comment]
     assert passing in comment.body
+    assert (verdict.causes[0].id, verdict.causes[0].operator) == ("gemm-mode", "Deconvolution")
 
 
 def test_a_script_that_crashes_is_reported_and_the_worker_carries_on(service):
