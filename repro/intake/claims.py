@@ -21,7 +21,8 @@ _INLINE_LABEL = re.compile(
 _HEADLESS_ASSERTION = re.compile(r"Not equal to tolerance|Items are not equal|Arrays are not|Tensor-likes are not")
 _RUN_LABEL = re.compile(
     r"(?i)[#=*\- ]*(?:(?:on|with|without|run|first|second|my|the) +)*"
-    r"(?:cpu|gpu|cuda|tpu|expected|actual|got|outputs?|results?|run|[A-Z_\d]+=\S+)\b[\w ()=]{0,30}?[:=*\- ]*"
+    r"(?:cpu|gpu|cuda|tpu|expected|actual|got|outputs?|results?|run|"
+    r"(?-i:[A-Z\d]+_[A-Z_\d]+)=\S+)\b[\w ()=]{0,30}?[:=*\- ]*"
 )
 
 

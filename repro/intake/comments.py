@@ -35,6 +35,8 @@ def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int,
     unanswered = 0
     for statement in sorted(shown, key=lambda node: node.lineno):
         end = statement.end_lineno or statement.lineno
+        if unanswered and (pasted := _pasted_in_string(statement)):
+            yield end, Claim(text=pasted)
         called = (
             dotted_name(statement.value.func)
             if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call)
@@ -61,6 +63,14 @@ def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int,
                 and called not in silent
             ):
                 lines[statement.lineno - 1].echo = True
+
+
+def _pasted_in_string(statement: ast.stmt) -> str:
+    """Output kept between triple quotes at the end of a script."""
+    value = statement.value if isinstance(statement, ast.Expr) and statement.col_offset == 0 else None
+    text = value.value.strip("\n") if isinstance(value, ast.Constant) and isinstance(value.value, str) else ""
+    rows = [row for row in text.split("\n") if outputs.VALUE.search(row)]
+    return text if rows and all(map(outputs.looks_like_output, rows)) else ""
 
 
 def _printed_labels(tree: ast.Module) -> frozenset[str]:

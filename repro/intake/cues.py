@@ -18,8 +18,9 @@ _GOT = re.compile(
     r"(?i)\b(?:actual\w*|got|get|gives?|instead(?! of)|observed|current\w*|but|however|prints|returns)\b|实际"
 )
 _CHANGE = re.compile(
-    r"(?i)work-? ?around|\b(?:fix(?:es|ed)?|patch|instead|solution|propos\w+|suggest\w*)\b|goes away|disappears|"
-    r"\bif (?:i|you|we) (?:replace|change|add|remove|swap)|\b(?:replacing|changing)\b"
+    r"(?i)work-? ?around|\b(?:fixes|fixed (?:it|by)|(?:the|a|my|possible) (?:fix|patch|solution)|propos\w+|"
+    r"suggest\w*)\b|"
+    r"goes away|disappears"
 )
 _BASELINE = re.compile(r"(?i)\b(?:without|w/o|unset|by default|default settings?|defaults?\b[):]*$)")
 _DEVICE_WORDS: dict[Device, re.Pattern[str]] = {
@@ -56,7 +57,7 @@ def says_got(words: str) -> bool:
 
 
 def proposes_change(words: str) -> bool:
-    return bool(_CHANGE.search(_last_sentence(words).replace("instead of", ""))) and judgement(words) != "wrong"
+    return bool(_CHANGE.search(_last_sentence(words))) and judgement(words) != "wrong"
 
 
 def names_baseline(words: str) -> bool:
@@ -80,5 +81,5 @@ def _last_sentence(words: str) -> str:
 def clauses(prose: str) -> list[str]:
     """Sentences, with wrapped lines joined and list items kept apart."""
     joined = re.sub(r"(?<=[\w,`])\n(?=[a-z`(])", " ", prose)
-    pieces = re.split(r"\n|(?<=[^\s.][.!?]) +(?=[A-Z`(])|[\u3002\uff01\uff1f]", joined)
+    pieces = re.split(r"\n|(?<=[^\s.][.!?]) +(?=[A-Z`(])|(?<=[a-z]{4}[.!?]) +|[\u3002\uff01\uff1f]", joined)
     return [piece.strip()[:600] for piece in pieces if piece.strip()]

@@ -20,11 +20,14 @@ def calls_to_append(tree: ast.Module) -> list[tuple[str, str]]:
             calls += _method_calls(node)
         elif node.name.startswith("test") and (call := _call(node, node.name, fixtures)):
             calls.append((f"{node.name}()", call))
-    is_idle = not any(
+    ends_in_expression = bool(tree.body) and isinstance(tree.body[-1], ast.Expr)
+    is_idle = not ends_in_expression and not any(
         _shows_a_result(node) for node in tree.body if not isinstance(node, ast.FunctionDef | ast.ClassDef)
     )
     if not calls and is_idle:
-        functions = [node for node in unused if isinstance(node, ast.FunctionDef) and _shows_a_result(node)]
+        functions = [
+            node for node in unused if isinstance(node, ast.FunctionDef) and (_shows_a_result(node) or len(unused) == 1)
+        ]
         calls = [(f"{node.name}()", call) for node in functions if (call := _call(node, node.name, fixtures))]
     return calls
 
@@ -75,6 +78,8 @@ def _call(function: ast.FunctionDef, callee: str, fixtures: set[str]) -> str | N
             )
             given |= {name: name for name in names}
     given |= {name: f"{name}()" for name in required if name in fixtures}
+    if required[:1] == ["self"] and "." not in callee:  # a method pasted without its class
+        given["self"] = "unittest.TestCase()"
     if set(required) - set(given) - ({"self"} if "." in callee else set()):
         return None
     call = f"{callee}({', '.join(f'{name}={value}' for name, value in given.items())})"

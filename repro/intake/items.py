@@ -54,6 +54,11 @@ class _Labeller:
                 yield from self._command(command)
             elif outputs.starts_traceback(line):
                 yield Item("traceback", self._take(self._traceback_end()))
+            elif outputs.is_noise(line):
+                quotes_source = "Warning" in line and "".join(self.lines[self.index + 1 : self.index + 2]).startswith(
+                    "  "
+                )
+                yield Item("text", self._take(self.index + 1 + quotes_source))
             elif _FOREIGN.match(line):
                 yield Item("other", self._take(self._next_boundary(stop_at_blank=not self.fenced)))
             elif line.lstrip().startswith("#"):

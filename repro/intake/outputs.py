@@ -25,8 +25,8 @@ _AFTER_MESSAGE = re.compile(
     r"\[bt\]|\S+\.py:\d+: \w+$|Process finished|To execute this test"
 )
 _NOISE = re.compile(
-    r"\s*(?:\[\d\d:\d\d:\d\d\] |\d{4}-\d\d-\d\d[ T]\d\d:|[IWE]\d{4} \d\d:|\[[WIE]\d* |(?:INFO|WARNING|DEBUG)\b|"
-    r"Downloading\b|\S+:\d+: \w*Warning|warnings\.warn|\w+://\S+$|/\S+/\S+$|\d+%\||(?:mkl|one|)dnnl?_verbose|"
+    r"\s*(?:\[\d\d:\d\d:\d\d\] |\d{4}-\d\d-\d\d[ T]\d\d:|[IWE]\d{4} \d\d:|\[[WIE]\d* |(?:INFO|WARNING|DEBUG)\b(?! ?=)|"
+    r"Downloading\b|\S+:\d+: \w*Warning|\w+://\S+$|/\S+/\S+$|\d+%\||(?:mkl|one|)dnnl?_verbose|"
     r"Python \d\.\d+\.\d+ [(|]|\[(?:GCC|Clang) |Type [\"']|IPython \d|<[\w.]+ (?:object )?at 0x|\[bt\]|"
     r"Process finished|No GPU/TPU found|An NVIDIA GPU may|(?:real|user|sys)\s+\d+m)"
 )
@@ -70,7 +70,7 @@ def is_sentence(line: str) -> bool:
     words = len(_WORD.findall(line))
     if len(_CJK.findall(line)) > MAX_LABEL_WORDS:
         return True
-    if _SENTENCE_OPENING.match(line):
+    if _SENTENCE_OPENING.match(line) or re.search(r"(?i)\b(?:is|was) \S+ (?:but )?(?:expected|should|instead)", line):
         return True
     ends_in_word = bool(re.search(r"[^\W\d][.!?]$|^[^:=\[(]*[a-z]{2} [a-z]+ -?\d+\.$", line))
     return (words > 3 and len(_GRAMMAR.findall(line)) > 1) or (words > 1 and ends_in_word)

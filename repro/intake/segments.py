@@ -8,6 +8,7 @@ from repro.intake.chunks import Chunk, split_chunks
 from repro.intake.indentation import restore_indentation
 from repro.intake.items import Item, label_lines
 from repro.intake.listing import Line, Segment, lines_of
+from repro.intake.neighbours import settle
 from repro.intake.spelling import respell
 from repro.intake.syntax import indent_of, kind_of, logical_lines, opens_block
 
@@ -52,7 +53,7 @@ _PRINTS = re.compile(r"\bprint\b")
 def read_segments(text: str) -> list[Segment]:
     segments = [segment for chunk in split_chunks(text) for segment in read_chunk(chunk)]
     _add_context(segments, title=text.partition("\n")[0] if text.startswith("# ") else "")
-    return segments
+    return settle(segments)
 
 
 def read_chunk(chunk: Chunk) -> list[Segment]:
@@ -141,6 +142,7 @@ class _Grouper:
             printed = self.target or (self.segments and self.segments[-1].kind == "output" and not self.held)
             return not (printed and not self.held and _LITERAL_ASSIGNMENT.match(item.text) and self.unanswered_prints)
         in_body = bool(self.code and self.statement and opens_block(self.statement.text))
+        in_body = in_body and item.text.startswith(" ")
         if item.kind == "expression":
             if not self.code:
                 return self.chunk.fenced and self.chunk.tag in _PYTHON_TAGS
@@ -169,7 +171,10 @@ class _Grouper:
             self._close_code(keep_comments=False)  # a second session or a second script
         if self.code is None:
             if not self.chunk.fenced:
+                repaired = [held for held in self.held if held.repair]
+                self.held = [held for held in self.held if not held.repair]
                 self._release_held()
+                self.held = repaired
             self.code = Segment("code", [], self.chunk.quoted, self.chunk.fenced)
             self.segments.append(self.code)
             self.imported, self.unanswered_prints = set(), 0

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from repro.intake import cues
 from repro.intake.frameworks import framework_of
 from repro.intake.listing import Segment, lines_of
+from repro.intake.names import names_in
 from repro.intake.notebook import attached_scripts
 from repro.intake.programs import Program, find_programs, rank
 from repro.intake.syntax import kind_of, parse
@@ -39,6 +40,8 @@ def choose(
             after = [segment for follow_up in follow_ups[index + 1 :] for segment in _loose_outputs(follow_up)]
             return _inherit(chosen, original, after, "Took the script from the reporter's later comment.")
     original.outputs += [segment for follow_up in follow_ups for segment in _loose_outputs(follow_up)]
+    if original.program and not original.program.observes and (calls := _inline_calls(body, original.program)):
+        return _inherit(_best([*original.program.parts, *calls]), original, [], "Added the call that a sentence gives.")
     if _is_whole(original):
         return original
     if later and _is_whole(joined := _best([*body, *later])):
@@ -102,6 +105,19 @@ def _inline_code(body: list[Segment]) -> list[Segment]:
     for line in lines:
         line.echo = True
     return [Segment("code", lines, fenced=True)] if code else []
+
+
+def _inline_calls(body: list[Segment], program: Program) -> list[Segment]:
+    """Where the block only defines things and a sentence says "`f(3)` gives nan"."""
+    own = program.bound - program.imported
+    lines = [
+        line
+        for segment in _inline_code(body)
+        for line in segment.lines
+        if (tree := parse(line.text)) and own & (needed := set(names_in(tree).needed)) and needed <= program.bound
+        if isinstance(tree.body[0], ast.Expr) and line.text not in program.source
+    ]
+    return [Segment("code", lines, fenced=True)] if lines else []
 
 
 def _has_arguments(span: str) -> bool:
