@@ -22,7 +22,8 @@ _DOWNLOADS = re.compile(
     r"(?:^|\.)(?:download(?:_testdata)?|urlretrieve|urlopen|load_dataset|get_mnist|\w*MNIST|CIFAR10+)$"
 )
 _LOCAL_MODULE = re.compile(
-    r"(?:my\w*|models?|nets?|networks?|utils?|common|config|datasets?_\w+|train|helpers?|src|lib)$"
+    r"(?:my_\w+|my(?:model|module|net|lib|utils)\w*|models?|nets?|networks?|utils?|common|config|datasets?_\w+|"
+    r"train|helpers?|src|lib)$"
 )
 _LINK = re.compile(
     r"(?<!!)\[([^\[\]\n]{1,200})\]\((https?://[^\s()]{1,1000})\)|(?<![(\"'=])(https?://[^\s()<>\"'`]{1,1000})"

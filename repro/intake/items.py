@@ -98,6 +98,8 @@ class _Labeller:
             self.lookahead -= (end or len(self.lines)) - start
             end = start + 1
             text, repair = respell(self.lines[start])
+        if text.lstrip().startswith("pass  #") and not (start and opens_block(self.lines[start - 1])):
+            text = text.replace("pass  ", "", 1)  # a magic needs a stand-in only as the first line of a block
         original = self._take(end or start + 1)
         kind = "comment" if text.lstrip().startswith("#") else kind_of(text)
         if kind in ("text", "value"):

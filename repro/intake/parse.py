@@ -183,4 +183,8 @@ def _read_runs(
 def _spacing_repair(raw: list[str], source: str) -> str:
     statements = {line.strip() for line in source.split("\n")} - {""}
     odd = (line for text in raw for line in text.split("\n") if ODD_SPACES.search(line))
-    return "Replaced non-breaking spaces." if any(plain_characters(line).strip() in statements for line in odd) else ""
+    return (
+        "Replaced non-breaking spaces."
+        if any(plain_characters(line).lstrip("> ").strip() in statements for line in odd)
+        else ""
+    )

@@ -72,8 +72,14 @@ def _find_missing(script: Script, tree: ast.Module, supplied: Collection[str]) -
         script.missing.append(f"A complete script: this one uses {listed} without defining {_them(names.needed)}.")
     elif placeholder := _PLACEHOLDER.search(script.source):
         script.missing.append(f"The code left out at: {placeholder[0].strip()[:MAX_QUOTED_CHARACTERS]}")
+    elif any(_returns_a_value(node) for node in tree.body if not _defines(node)):
+        script.missing.append("A complete script: this one is the inside of a function.")
     elif not any(_computes(statement) for statement in tree.body):
         script.missing.append("Code that runs the example: the script only imports and defines things.")
+
+
+def _defines(statement: ast.stmt) -> bool:
+    return any(isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef) for node in ast.walk(statement))
 
 
 def _them(names: tuple[str, ...]) -> str:
@@ -117,5 +123,5 @@ def silent_functions(tree: ast.Module) -> set[str]:
     return {node.name for node in tree.body if isinstance(node, ast.FunctionDef) and not _returns_a_value(node)}
 
 
-def _returns_a_value(function: ast.FunctionDef) -> bool:
+def _returns_a_value(function: ast.AST) -> bool:
     return any(isinstance(node, ast.Return) and node.value for node in ast.walk(function))

@@ -10,7 +10,7 @@ from repro.intake.items import Item, label_lines
 from repro.intake.listing import Line, Segment, lines_of
 from repro.intake.neighbours import settle
 from repro.intake.spelling import respell
-from repro.intake.syntax import indent_of, kind_of, logical_lines, opens_block
+from repro.intake.syntax import indent_of, kind_of, logical_lines, opens_block, parse_statement
 
 CONTEXT_CHARACTERS = 300
 
@@ -94,6 +94,8 @@ class _Grouper:
         self.held: list[Item] = []  # blanks and comments, which belong to whatever comes next
         self.statement: Line | None = None
         self.target: Line | None = None  # the statement whose pasted output is being read
+        self.margin = 0
+        self.opened = False  # whether that statement opens a block
         self.unanswered_prints = 0
         self.imported: set[str] = set()
         self.names: set[str] = set()
@@ -131,42 +133,48 @@ class _Grouper:
 
     def _is_code(self, item: Item) -> bool:
         if item.kind == "code":
-            if item.prompted:
-                return True
-            if (
-                not self.chunk.fenced
-                and not self.code
-                and re.fullmatch(r"[A-Z_\d]+=\S+|\w+ ?: .*|continue|pass", item.text)
-            ):
-                return False
-            printed = self.target or (self.segments and self.segments[-1].kind == "output" and not self.held)
-            return not (printed and not self.held and _LITERAL_ASSIGNMENT.match(item.text) and self.unanswered_prints)
-        in_body = bool(self.code and self.statement and opens_block(self.statement.text))
-        in_body = in_body and item.text.startswith(" ")
+            return item.prompted or not self._only_parses(item.text)
+        if item.kind not in ("expression", "value", "text"):
+            return False
+        if self._is_in_body(item.text):
+            return True
         if item.kind == "expression":
-            if not self.code:
-                return self.chunk.fenced and self.chunk.tag in _PYTHON_TAGS
-            root = re.search(r"[^\W\d]\w*", item.text)
-            is_dtype = re.fullmatch(r"torch\.\w+", item.text)
-            return (
-                in_body
-                or '"""' in item.text
-                or "'''" in item.text
-                or bool(root and root[0] in self.names and not is_dtype)
-            )
+            return self._is_expression(item.text.strip())
         if item.kind == "value":
-            return in_body or (bool(self.code) and item.text.strip() == "..." and not self.target)
+            return bool(self.code) and item.text.strip() == "..." and not self.target
         # A line that was meant as code stays, so that the script is reported as broken and not silently changed.
         is_output = self.target or outputs.looks_like_output(item.text) or outputs.is_sentence(item.text)
-        return (
-            item.kind == "text"
-            and self.chunk.fenced
-            and bool(self.code and _CODE_LIKE.match(item.text))
-            and not is_output
-        )
+        return self.chunk.fenced and bool(self.code and _CODE_LIKE.match(item.text)) and not is_output
+
+    def _only_parses(self, text: str) -> bool:
+        """A setting, a printed `name = value` or a line of a form that happens to be valid Python."""
+        if not self.chunk.fenced and not self.code and re.fullmatch(r"[A-Z_\d]+=\S+|\w+ ?: .*|continue|pass", text):
+            return True
+        printed = self.target or (self.segments and self.segments[-1].kind == "output")
+        return bool(printed and not self.held and _LITERAL_ASSIGNMENT.match(text) and self.unanswered_prints)
+
+    def _is_in_body(self, text: str) -> bool:
+        """Inside an indented block, whatever parses is code."""
+        if not self.code or not self.statement or self.target or indent_of(text) <= self.margin:
+            return False
+        in_block = self.opened or indent_of(self.statement.text) > self.margin
+        is_result = not self.opened and outputs.looks_like_output(text) and text.lstrip()[0] not in "\"'"
+        return in_block and not is_result and parse_statement(text) is not None
+
+    def _is_expression(self, text: str) -> bool:
+        if not self.code:
+            return self.chunk.fenced and (self.chunk.tag in _PYTHON_TAGS or text.endswith(('"""', "'''")))
+        if text.endswith(('"""', "'''")) or text.startswith(("yield", "await ")):
+            return True
+        root = re.search(r"[^\W\d]\w*", text)
+        return bool(root and root[0] in self.names and not re.fullmatch(r"(?:torch|numpy)\.[a-z\d]+", text))
 
     def _add_code(self, item: Item) -> None:
-        framework = FRAMEWORK_IMPORT.match(item.text) and item.text.strip()
+        framework = (
+            FRAMEWORK_IMPORT.match(item.text)
+            and indent_of(item.text) <= self.margin + 4 * (not self.code)
+            and item.text.strip()
+        )
         if framework and framework in self.imported and self.code and _shows_something(self.code):
             self._close_code(keep_comments=False)  # a second session or a second script
         if self.code is None:
@@ -177,7 +185,7 @@ class _Grouper:
                 self.held = repaired
             self.code = Segment("code", [], self.chunk.quoted, self.chunk.fenced)
             self.segments.append(self.code)
-            self.imported, self.unanswered_prints = set(), 0
+            self.imported, self.unanswered_prints, self.margin = set(), 0, indent_of(item.text)
         for held in self.held:
             if not (item.prompted and held.kind == "blank"):
                 self.code.lines.append(Line(held.text, repair=held.repair))
@@ -185,7 +193,7 @@ class _Grouper:
         lines = _typed_lines(item.text) if item.prompted else lines_of(item.text)
         lines[0].repair = lines[0].repair or item.repair
         self.code.lines += lines
-        self.statement, self.target = lines[0], None
+        self.statement, self.target, self.opened = lines[0], None, opens_block(item.text) and not item.prompted
         self.imported.add(framework or "")
         self.names.update(re.findall(r"[^\W\d]\w*", item.text))
         self.unanswered_prints = 0 if item.prompted else self.unanswered_prints + bool(_PRINTS.search(item.text))

@@ -99,7 +99,8 @@ def test_a_notebooks_cells_echo_their_last_expression():
 
 
 def test_a_script_file_is_kept_as_it_is():
-    source = "# torch 2.1.0\nimport os\nos.environ['OMP_NUM_THREADS'] = '1'\nimport torch\nprint(torch.ones(1))  # tensor([2.])\n"
+    source = "# torch 2.1.0\nimport os\n"
+    source += "os.environ['OMP_NUM_THREADS'] = '1'\nimport torch\nprint(torch.ones(1))  # tensor([2.])\n"
     report = parse_script(source)
     assert (report.script, report.repairs, report.reported_version) == (source, (), "2.1.0")
     assert report.environment.variables == {"OMP_NUM_THREADS": "1"}
