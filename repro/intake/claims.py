@@ -15,9 +15,8 @@ MAX_LABEL_CHARACTERS = 60
 _ABOUT_SETUP = re.compile(r"__version__|version\.|get_device_name|is_available\(|num_gpus\(|feature_list|sys\.version")
 _SETUP_HEADING = re.compile(r"(?i)environment|versions?\b|system info|build info|platform|hardware|\bos\b|package used")
 _SETUP_LEAD = re.compile(r"(?i)pip3? (?:list|freeze|show)|conda list|nvidia-smi|lscpu|diagnos|collect_env")
-_INLINE_LABEL = re.compile(
-    r"(?i)((?:(?:actual|expected) )?(?:output|result)s?|expected|actual|got) ?: +(?![^\n]*\n\w+[\w ]*:)"
-)
+# A label that the script does not print is the reporter's own, and moves to a line of its own.
+_INLINE_LABEL = re.compile(r"(?im)^((?:(?:actual|expected) )?(?:output|result)s?|expected|actual|got) ?: +~?")
 _HEADLESS_ASSERTION = re.compile(r"Not equal to tolerance|Items are not equal|Arrays are not|Tensor-likes are not")
 _RUN_LABEL = re.compile(
     r"(?i)[#=*\- ]*(?:(?:on|with|without|run|first|second|my|the) +)*"
@@ -40,19 +39,20 @@ def line_claims(line: Line, number: int | None) -> list[Claim]:
     device = cues.device_in_code(line.text) or (
         "cpu" if re.search(r"(?<!\))\.cpu\(\d?\)\)|[\"']cpu[\"']", line.text) else None
     )
-    claims = _read(line.pasted, label="")
+    claims = _read(textwrap.dedent(line.pasted), label="")
     return [claim.model_copy(update={"line": number if line.tied else None, "device": device}) for claim in claims]
 
 
 def output_claims(segment: Segment, script: str) -> list[Claim]:
     text = (segment.text if segment.fenced else textwrap.dedent(segment.text)).strip("\n")
-    if not outputs.find_raised(text) and _describes_setup(segment, text):
+    raised = outputs.find_raised(text)
+    if not raised and _describes_setup(segment, text):
         return []
     if not segment.fenced and not script and not re.search(r"\d\.\d|nan|inf|Error", text):
         return []
     label = segment.lead
-    if (inline := _INLINE_LABEL.match(text)) and inline[1].lower() not in script.lower():
-        label, text = inline[1], text[inline.end() :]
+    if not raised:
+        text = _INLINE_LABEL.sub(lambda own: own[0] if own[1].lower() in script.lower() else f"{own[1]}:\n", text)
     if _HEADLESS_ASSERTION.match(text) and "except" not in script:
         return [Claim(text=text, raised=Raised(type="AssertionError", message=text))]
     if not cues.says_got(label) and re.match(r"(?i)expected \w+\W*$", segment.heading):
@@ -79,7 +79,7 @@ def _read(text: str, label: str) -> list[Claim]:
         return [*_read(before, label), Claim(text=traceback, raised=raised, device=cues.device_in_label(label))]
     claims = []
     for own_label, body in _runs(outputs.without_noise(text)):
-        words = own_label or label
+        words = own_label if own_label and not re.fullmatch(r"(?i)(?:output|result)s?:", own_label) else label
         remarks = [found[1] for line in body if (found := outputs.REMARK.search(line))]
         plain = "\n".join(outputs.REMARK.sub("", line).rstrip() for line in body).strip("\n")
         if not outputs.VALUE.search(plain) and not re.search(r"float\d|int\d", plain):

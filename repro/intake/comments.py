@@ -46,7 +46,7 @@ def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int,
         trailing = _read(split_comment(lines[end - 1].text)[1].lstrip("# "), labels)
         below = list(_read_below(lines, end, labels))
         unanswered += prints
-        if not (prints or id(statement) in top_level):
+        if not (prints or id(statement) in top_level) or (called.endswith(".backward") and not below):
             continue
         for claim in trailing:
             yield end, claim.model_copy(update={"line": statement.lineno})

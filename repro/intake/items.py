@@ -1,8 +1,9 @@
 """Labels the lines of one chunk: statements, prompts and what they showed, commands, tracebacks and other text."""
 
 import re
+import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from repro.intake import outputs, shell
@@ -30,7 +31,20 @@ class Item:
 
 
 def label_lines(chunk: Chunk) -> list[Item]:
-    return list(_Labeller(chunk).items())
+    plain = _without_line_numbers(chunk.lines)
+    items = list(_Labeller(replace(chunk, lines=plain or chunk.lines)).items())
+    for item in items if plain else ():
+        item.repair = item.repair or "Removed line numbers."
+    return items
+
+
+def _without_line_numbers(lines: list[str]) -> list[str] | None:
+    """Code copied from an editor together with its margin."""
+    rows = [row for line in lines if (row := re.fullmatch(r" *(\d{1,5})(?:[:|.]? (.*))?", line))]
+    if len(rows) < max(2, len(lines)) or any(int(row[1]) != int(rows[0][1]) + index for index, row in enumerate(rows)):
+        return None
+    plain = textwrap.dedent("\n".join(row[2] or "" for row in rows)).split("\n")
+    return plain if any(re.match(r"import |from \S+ import |.*\bprint\(", line) for line in plain) else None
 
 
 class _Labeller:

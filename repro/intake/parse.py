@@ -62,7 +62,7 @@ def parse_report(
     environment = read_environment(_as_written(own, whole_text, segments), sentences, framework, source)
     trials = find_trials(sentences, framework, device, environment.capability)
     variables, claims = _read_runs(choice, script, own, sentences, trials)
-    claims += prose.prose_claims(sentences[bool(title) :], any(claim.role == "got" for claim in claims))
+    claims += prose.prose_claims(sentences[bool(title) :], framework, any(claim.role == "got" for claim in claims))
     numerical = is_numerical(title, "\n".join(sentences), whole_text, source or None, claims)
     report = Report(
         title=title,
@@ -156,7 +156,7 @@ def _read_runs(
     """The variables in force in the failing run, and the claims of every run."""
     pasted = runs.runs_of(choice.outputs, script.source if script else "")
     tried = {trial.setting for trial in trials}
-    answered = {segment.command for segment in choice.outputs} | {p.parts[0].command for p in choice.others}
+    answered = {command for other in choice.others for command in other.parts[0].command.split("; ")}
     stated: dict[str, str] = {}
     for segment in segments:
         is_plain_command = segment.kind == "command" and segment.text not in answered

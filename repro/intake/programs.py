@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from repro.intake import cues
+from repro.intake import cues, shell
 from repro.intake.frameworks import framework_of
 from repro.intake.listing import Line, Segment, source_of
 from repro.intake.names import USUAL_NAMES, Names, names_in
@@ -169,6 +169,7 @@ def rank(program: Program, subject: str | None) -> tuple[int, ...]:
         not cues.proposes_change(program.label),
         verdict == "wrong",
         cues.names_baseline(program.label),
+        -len(set(re.findall(shell.VARIABLE_NAME, f"{program.label} {program.parts[0].command} {program.source}"))),
         program.observes,
         cues.device_in_code(program.source) is not None,
         bool(_PREFERRED.search(program.label)),

@@ -34,6 +34,12 @@ _GOT = re.compile(
     + _FILLER
     + _VALUE
 )
+_STATED = re.compile(
+    rf"(?i)(?:(?<=\)`) (?:is|=|==|->) |\b(?:is|are|was) (?=.{{1,60}} (?:instead of|rather than))){_FILLER}{_VALUE}"
+)
+_REFERENCE = re.compile(
+    r"(?i)(?:^|\s)(?:numpy|scipy|python|mpmath|matlab|by hand|the reference)\b(?!\.)(?:\S* \w+)? *$"
+)
 _INTERMITTENT = re.compile(
     r"(?i)\b(?:sometimes|occasional\w*|intermittent\w*|sporadic\w*|flaky|now and then|randomly (?!init|gen|sampl|"
     r"chos)|at random|"
@@ -99,11 +105,13 @@ def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
         yield part, outcome
 
 
-def prose_claims(sentences: list[str], has_pasted_output: bool) -> list[Claim]:
+def prose_claims(sentences: list[str], framework: str | None, has_pasted_output: bool) -> list[Claim]:
     claims: dict[tuple[str, str], Claim] = {}
     for sentence in sentences:
         expected = [*_EXPECTED.finditer(sentence), *_ASIDE.finditer(sentence)]
-        for found in sorted([*expected, *_GOT.finditer(sentence)], key=lambda found: found.start()):
+        for found in sorted(
+            [*expected, *_GOT.finditer(sentence), *_STATED.finditer(sentence)], key=lambda found: found.start()
+        ):
             text = _value_of(found)
             is_reversed = found[0].lower().startswith(("instead", "rather")) and cues.says_expected(
                 sentence[: found.start()]
@@ -115,7 +123,7 @@ def prose_claims(sentences: list[str], has_pasted_output: bool) -> list[Claim]:
             elif any(other.end() == found.end() for other in expected) or (has_pasted_output and not found["span"]):
                 continue
             else:
-                claim = _got(text, sentence, found)
+                claim = _got(text, sentence, found, framework)
                 if re.search(r"(?i)\b(?:with|without|if|when)\b[^,;]*$", sentence[: found.start()]) and text == "0":
                     continue  # the gap vanishes under some other condition
             if text and not (claim.role == "got" and is_guess(sentence) and not found["span"]):
@@ -123,8 +131,10 @@ def prose_claims(sentences: list[str], has_pasted_output: bool) -> list[Claim]:
     return list(claims.values())
 
 
-def _got(text: str, sentence: str, found: re.Match[str]) -> Claim:
+def _got(text: str, sentence: str, found: re.Match[str], framework: str | None) -> Claim:
     part = _PARTS.split(sentence[: found.start()])[-1] + found[0] + _PARTS.split(sentence[found.end() :])[0]
+    if framework != "numpy" and _REFERENCE.search(_PARTS.split(sentence[: found.start()])[-1]):
+        return Claim(text=text, role="expected", in_prose=True)
     raised = outputs.find_raised(text)
     return Claim(
         text=text,

@@ -134,7 +134,11 @@ class Repairer:
 
     def _hoist_future(self, tree: ast.Module) -> None:
         for index, statement in enumerate(tree.body):
-            if index and isinstance(statement, ast.ImportFrom) and statement.module == "__future__":
+            if (
+                index > bool(ast.get_docstring(tree))
+                and isinstance(statement, ast.ImportFrom)
+                and statement.module == "__future__"
+            ):
                 self.lines.insert(0, self.lines.pop(statement.lineno - 1))
 
     def _add_imports(self, tree: ast.Module) -> None:

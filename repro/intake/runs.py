@@ -74,6 +74,7 @@ def other_runs(chosen: Program, others: list[Program], trials: list[Trial]) -> l
             variables |= _as_dict(settings_in(program.label))
         if not variables and cues.names_baseline(chosen.label):
             variables = _setting_left_out(chosen.label, trials)
+        variables |= dict.fromkeys(own.keys() - own_variables(program).keys(), "")
         is_twin = are_twins(program, chosen)
         if is_twin and cues.device_in_code(chosen.source) and not cues.device_in_code(program.source):
             claims = [claim.model_copy(update={"device": "cpu"}) for claim in claims]
@@ -136,7 +137,7 @@ def claims_with_settings(runs: list[Run], in_force: dict[str, str]) -> list[Clai
     claims = []
     on_command_lines = {name for run in runs for name in run.variables if not run.is_twin}
     for run in runs:
-        changed = [f"{name}={value}" for name, value in run.variables.items() if in_force.get(name) != value]
+        changed = [f"{name}={value}" for name, value in run.variables.items() if in_force.get(name, "") != value]
         if cues.names_baseline(run.label) or prose.outcome_of(run.label):
             changed += [f"{name}=" for name in in_force if name in on_command_lines and name not in run.variables]
         setting = " ".join(changed) or None

@@ -61,6 +61,8 @@ def read_chunk(chunk: Chunk) -> list[Segment]:
     if chunk.tag in _FOREIGN_TAGS and not FRAMEWORK_IMPORT.search(text):
         return [Segment("other", lines_of(text), chunk.quoted, chunk.fenced)]
     items = label_lines(chunk)
+    if chunk.fenced and _is_another_language(items):
+        return [Segment("other", lines_of(text), chunk.quoted, chunk.fenced)]
     if chunk.fenced and not _holds_code(items, chunk):
         items = [Item("text", item.text) if item.kind in ("code", "expression", "comment") else item for item in items]
     grouper = _Grouper(chunk)
@@ -69,13 +71,18 @@ def read_chunk(chunk: Chunk) -> list[Segment]:
     return grouper.finish()
 
 
+def _is_another_language(items: list[Item]) -> bool:
+    braces = sum(item.text.endswith((";", "{", "}")) for item in items if item.kind == "text")
+    return braces > 1 and not any(
+        item.prompted or item.kind == "traceback" or FRAMEWORK_IMPORT.match(item.text) for item in items
+    )
+
+
 def _holds_code(items: list[Item], chunk: Chunk) -> bool:
     code = [item for item in items if item.kind == "code"]
     if any(item.prompted or re.match(r"\s*(?:import|from) ", item.text) for item in code):
         return True
     if outputs.is_dump("\n".join(chunk.lines)) or (code and all(shell.variables_in(item.text) for item in code)):
-        return False
-    if sum(item.text.endswith((";", "{", "}")) for item in items if item.kind == "text") > 1:
         return False
     if all(_LITERAL_ASSIGNMENT.match(item.text) and not re.search(r"\w\.\w+\(", item.text) for item in code):
         # `loss = 0.25` is as likely to have been printed as typed.
@@ -100,6 +107,7 @@ class _Grouper:
         self.imported: set[str] = set()
         self.names: set[str] = set()
         self.command = ""
+        self.exports = ""  # earlier `export` lines of this shell session
         self.announced = False  # unfenced lines under a label such as "GPU result:" are output
 
     def add(self, item: Item) -> None:
@@ -113,7 +121,9 @@ class _Grouper:
                 self.segments.append(segment)
         elif item.kind in ("command", "other"):
             self._close_code()
-            self.command = item.text if item.kind == "command" else ""
+            self.command = self.exports + item.text if item.kind == "command" else ""
+            if item.text.startswith("export ") and len(self.command) < CONTEXT_CHARACTERS:
+                self.exports = f"{self.command}; "
             self.segments.append(Segment(item.kind, lines_of(item.text), self.chunk.quoted, self.chunk.fenced))
         elif self._is_code(item):
             self._add_code(item)
@@ -183,7 +193,7 @@ class _Grouper:
                 self.held = [held for held in self.held if not held.repair]
                 self._release_held()
                 self.held = repaired
-            self.code = Segment("code", [], self.chunk.quoted, self.chunk.fenced)
+            self.code = Segment("code", [], self.chunk.quoted, self.chunk.fenced, command=self.command)
             self.segments.append(self.code)
             self.imported, self.unanswered_prints, self.margin = set(), 0, indent_of(item.text)
         for held in self.held:

@@ -41,6 +41,7 @@ def command_in(line: str) -> str | None:
 
 def runs_the_script(command: str) -> bool:
     """Whether what follows the command could be the script's output."""
+    command = command.rpartition("; ")[2] if command.startswith("export ") else command
     return not _UNRELATED.search(command) and not re.search(r"diagnose|collect_env|-m pip|environment_info", command)
 
 

@@ -85,8 +85,10 @@ def plain_characters(text: str) -> str:
 
 def clean(text: str) -> str:
     text = _without_html_comments(_LINE_END.sub("\n", text))
+    pieces = text.split("```")
     for tag, replacement in _HTML:
-        text = tag.sub(replacement, text)
+        pieces[::2] = [tag.sub(replacement, outside) if "<" in outside else outside for outside in pieces[::2]]
+    text = "```".join(pieces)
     text = plain_characters(_ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]};"), text))
     return "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")
 
