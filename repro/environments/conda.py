@@ -76,5 +76,4 @@ def _variables(root: Path) -> dict[str, str | None]:
         "MAMBA_ROOT_PREFIX": str(root),
         "CONDA_PKGS_DIRS": str(root / "pkgs"),
         "CONDA_OVERRIDE_CUDA": "",  # solve as on a machine with no GPU
-        "MAMBA_REGISTER_ENVS": "false",
     }

@@ -43,7 +43,7 @@ class Recipe:
 RECIPES = {
     "mxnet": Recipe(
         "mxnet",
-        oldest="1.0",
+        oldest="1.2",  # 1.0 needs a libgfortran that systems no longer have
         rules=(
             Rule("", python="<3.12", numpy=">=1.14,<1.24"),  # it uses np.bool, and such a numpy stops at Python 3.11
             Rule("<1.3", python="<3.8"),
