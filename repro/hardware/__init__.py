@@ -1,0 +1,1 @@
+"""Real GPUs: finding one, and confirming a verdict on it."""
