@@ -1,11 +1,11 @@
 """The evidence that TF32 and the other narrow GEMM modes share."""
 
-import math
 from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown
 from repro.causes.gpu_probe import probed_formats
-from repro.experiment.cell import Cell, Role
+from repro.experiment.cell import Role
+from repro.experiment.symptom.base import EMULATED_FACTOR
 from repro.experiment.tally import Tally
 from repro.figures import counted
 from repro.intake.report import Report, Trial
@@ -41,7 +41,7 @@ def judge_mode(case: Case, role: Role) -> Judgement:
         tried = [
             each for each in emulation.tried if each.cell.switches[0].role is role and each.state is not State.INERT
         ]
-        return Excluded(f"emulating it gives {case.result(tried[0])}") if tried else None
+        return Excluded(f"emulated: {case.result(tried[0])}") if tried else None
     if not (mine := [tally for tally in fitting if tally in standing]):
         return Excluded(_against(report, fitting[0]) or "")
     rivals = [tally for tally in standing if tally.cell.switches[0].role is not role]
@@ -54,9 +54,9 @@ def judge_mode(case: Case, role: Role) -> Judgement:
 
 def _evidence_for(case: Case, tally: Tally, tried: int) -> Shown:
     evidence, mode = case.evidence, tally.cell.switches[0]
-    reported = f"; the reporter saw {evidence.symptom.reported}" if evidence.symptom.size is not None else ""
-    digits = ", digit for digit" if tally.readings[0].exact else ""
-    sentences = [f"Emulating {mode.label} gives {case.result(tally)}{reported}{digits}."]
+    reported = f" Reported: {evidence.symptom.reported}." if evidence.symptom.size is not None else ""
+    digits = " These are the reporter's figures, digit for digit." if tally.readings[0].exact else reported
+    sentences = [f"With {mode.label} emulated: {case.result(tally)}.{digits}"]
     floor = next(
         (
             each
@@ -66,7 +66,7 @@ def _evidence_for(case: Case, tally: Tally, tried: int) -> Shown:
         None,
     )
     if floor and floor.completed:
-        sentences.append(f"The noise floor, with nothing narrowed, is {case.result(floor)}.")
+        sentences.append(f"The noise floor, with nothing narrowed: {case.result(floor)}.")
     if (trial := tf32_trial(evidence.report)) and trial.cured:
         sentences.append("The reporter saw it go with TF32 turned off, which changes no other mode.")
     if mode.input_format in probed_formats(evidence.report.text).values():
@@ -74,7 +74,10 @@ def _evidence_for(case: Case, tally: Tally, tried: int) -> Shown:
     sentences.append(
         f"{counted(tried, 'mode')} that the reported card and settings allow {'was' if tried == 1 else 'were'} tried."
     )
-    operator = _locate(case, tally)
+    operators = _locate(case, tally)
+    if len(operators) > 1:
+        sentences.append(f"Narrowing {' or '.join(f'`{name}`' for name in operators)} alone has a like effect.")
+    operator = next(iter(operators), None)
     line = mode.options.get("line")
     return Shown(
         tuple(sentences),
@@ -90,9 +93,7 @@ def _doubts(case: Case, rivals: list[Tally]) -> tuple[str, ...]:
     probed, trial = set(probed_formats(report.text).values()), tf32_trial(report)
     doubts = []
     if rivals:
-        doubts.append(
-            f"{rivals[0].label.capitalize()} fits as well, and a CPU cannot tell the two apart.".replace("Tf32", "TF32")
-        )
+        doubts.append(f"Another mode fits as well ({rivals[0].label}), and a CPU cannot tell the two apart.")
     if symptom.size is None and not case.anchor.tally.readings[0].exact and not (trial and trial.cured):
         doubts.append("The report gives no size for the gap, so a larger fault on the GPU is not ruled out.")
     if probed == {"float32"}:
@@ -100,13 +101,16 @@ def _doubts(case: Case, rivals: list[Tally]) -> tuple[str, ...]:
     return tuple(doubts)
 
 
-def _locate(case: Case, tally: Tally) -> str | None:
-    """The kind of operator that, narrowed alone, moves the result most."""
-    mode = tally.cell.switches[0]
+def _locate(case: Case, tally: Tally) -> list[str]:
+    """The kinds of operator that matter when narrowed alone, nearest to the reported size first."""
+    mode, symptom = tally.cell.switches[0], case.evidence.symptom
     run = next(run for run, reading in zip(tally.runs, tally.readings, strict=True) if reading.state is State.SHOWS)
     operators = sorted(run.trace.acted.get("gemm", {}))
     if len(operators) < 2:
-        return next(iter(operators), None)
-    cells: list[Cell] = [run.cell.but(switches=(mode.narrowed(f"`{name}` only", operator=name),)) for name in operators]
-    sizes = [case.evidence.symptom.read(each).size or 0 for each in case.evidence.need(*cells)]
-    return operators[sizes.index(max(sizes))] if max(sizes) and not math.isnan(max(sizes)) else None
+        return operators
+    cells = [run.cell.but(switches=(mode.narrowed(f"`{name}` only", operator=name),)) for name in operators]
+    readings = dict(zip(operators, map(symptom.read, case.evidence.need(*cells)), strict=True))
+    sizes = {name: reading.size or 0 for name, reading in readings.items()}
+    target = symptom.size or max(sizes.values())
+    matter = [name for name, size in sizes.items() if size and size >= max(sizes.values()) / EMULATED_FACTOR]
+    return sorted(matter, key=lambda name: abs(sizes[name] - target))

@@ -23,10 +23,8 @@ def judge_path(case: Case, role: Role) -> Judgement:
     if audited.fault:
         return blame(audited.fault, case.cure(cure), describe_fault(audited.fault), workaround=workaround)
     if case.evidence.symptom.is_error:
-        raised = audited.raised
-        return Shown(
-            (case.cure(cure),), operator=raised and raised.operator, line=raised and raised.line, workaround=workaround
-        )
+        operator, line = (audited.raised.operator, audited.raised.line) if audited.raised else (None, None)
+        return Shown((case.cure(cure),), operator=operator, line=line, workaround=workaround)
     if (
         case.first_cure(Role.WIDER)[0]
         and audited.checks

@@ -1,6 +1,6 @@
 """Every operator is within its bound and the gap shrinks with precision: expected behaviour."""
 
-from repro.causes.base import Case, Excluded, Judgement, blame, describe, describe_fault, still_wrong
+from repro.causes.base import Case, Excluded, Judgement, blame, describe, still_wrong
 from repro.experiment.cell import Role
 from repro.experiment.run import Comparison, Run
 from repro.experiment.symptom.base import rounding_level
@@ -39,9 +39,11 @@ def judge(case: Case) -> Judgement:
     checked = [check for check in audited.checks if check.status != "unchecked"]
     worst = stalled or max(checked, key=lambda check: check.error, default=None)
     if stalled:
-        first = f"{describe_fault(stalled)} Adding its terms one by one in {stalled.dtype} gives this very value: the sum stalls."
+        replay = f"Adding its terms one by one in {stalled.dtype} gives this very value: the sum stalls."
+        first = f"{describe(stalled)} is off by {figure(stalled.error)} of its size. {replay}"
     elif worst:
-        first = f"Every operator is within its bound. {describe(worst)} errs most: {figure(worst.error)}, of {figure(worst.allowed)} allowed."
+        size = f"{figure(worst.error)} of its size, where {figure(worst.allowed)} is allowed"
+        first = f"No operator is out of bounds. {describe(worst)} errs most: by {size}."
     else:
         first = "No operator could be checked by itself."
     doubts = _doubts(case, audited)
@@ -69,9 +71,8 @@ def _doubts(case: Case, audited: Run) -> list[str]:
     unchecked = sorted({check.operator for check in audited.checks if check.status == "unchecked"})
     doubts = []
     if not case.within_rounding and (unchecked or not audited.checks):
-        doubts.append(
-            f"The gap is large, and {', '.join(f'`{name}`' for name in unchecked) or 'no operator'} could not be checked."
-        )
+        names = ", ".join(f"`{name}`" for name in unchecked) or "the operators"
+        doubts.append(f"The gap is large, and {names} could not be checked.")
     if not case.anchor.cell.emulated and case.evidence.symptom.read(audited).state is not State.SHOWS:
         doubts.append("The symptom did not show in the run that checked the operators.")
     if case.anchor.cell.emulated and case.evidence.symptom.size is None and not case.anchor.tally.readings[0].exact:
@@ -105,9 +106,7 @@ def _distances(case: Case, wide: Run) -> list[str]:
     gaps = [figure(distance(mine, truth) / (magnitude(truth) or 1)) for mine, truth in pairs[-MAX_ANSWERS_SHOWN:]]
     if not gaps:
         return []
-    return [
-        f"{subject} lie {' and '.join(gaps)} from float64, relative to their size; in this type up to {allowed} is usual."
-    ]
+    return [f"{subject}: {' and '.join(gaps)} from float64, relative to their size. The type explains {allowed}."]
 
 
 def _advice(case: Case, stalled: bool) -> str:

@@ -44,9 +44,8 @@ def judge(case: Case) -> Judgement:
     check = audited.first_check("unwritten") or audited.fault
     if not check and not case.anchor.steady and len(large.signatures) > 1:
         return None  # a fault that comes and goes can mimic this by chance
-    sentences = [
-        f"The result follows what new memory holds. With zeros: {case.result(zeros)}. With large numbers: {case.result(large)}."
-    ]
+    results = f"With zeros: {case.result(zeros)}. With large numbers: {case.result(large)}."
+    sentences = [f"The result follows what new memory holds. {results}"]
     if check:
         unwritten = f"{describe(check)} keeps what its buffer held before."
         sentences.append(unwritten if check.status == "unwritten" else describe_fault(check))

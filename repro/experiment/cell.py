@@ -21,6 +21,7 @@ class Role(StrEnum):
     SYNCHRONOUS = "synchronous"
     THREADED = "threaded"
     THREADS = "threads"
+    MORE_THREADS = "more-threads"  # for a fault that this host has too few cores to show
     GRAPH = "graph"  # fully eager first, then single optimisations off
     LAYOUT = "layout"
     RESEED = "reseed"

@@ -106,8 +106,12 @@ class Evidence:
         return tally
 
     def _measurements(self, cell: Cell) -> list[Cell]:
-        measured = [switch for switch in cell.switches if switch.measures]
-        return [Cell(switches=on, measure=switch.measures) for switch in measured for on in ((), (switch,))]
+        return [each for switch in cell.switches if switch.measures for each in self._without_and_with(switch, cell)]
+
+    @staticmethod
+    def _without_and_with(switch: Switch, cell: Cell) -> list[Cell]:
+        before = tuple(each for each in cell.switches[: cell.switches.index(switch)] if each.variables)
+        return [Cell(switches=switches, measure=switch.measures) for switches in (before, (*before, switch))]
 
     def _proof(self, switch: Switch, run: Run) -> str | None:
         if switch.counts:
@@ -116,8 +120,7 @@ class Evidence:
             return f"acted on {counted(sum(calls.values()), 'call')}: {names}" if calls else None
         if switch.measures:
             before, after = (
-                each.trace.state.get(switch.measures)
-                for each in self.need(*self._measurements(Cell(switches=(switch,))))
+                each.trace.state.get(switch.measures) for each in self.need(*self._without_and_with(switch, run.cell))
             )
             if before != after and None not in (before, after):
                 return f"the {switch.measures} changed"

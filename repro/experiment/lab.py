@@ -79,7 +79,8 @@ class Lab:
         return None if cut_short else run
 
     def _request(self, cell: Cell, seconds: float) -> RunRequest:
-        at_load, late = dict(self._report.environment.variables), {}
+        at_load = dict(self._report.environment.variables)
+        late: dict[str, str] = {}
         options: dict[str, JsonValue] = {"audit": cell.audit} if cell.audit else {}
         for switch in cell.switches:
             (at_load if switch.at_load else late).update(switch.variables)

@@ -44,13 +44,15 @@ def _showing_first(tally: Tally) -> Tally:
 def _hunt(evidence: Evidence) -> Anchor | None:
     """Some races need one core, and others two; so both are tried, in turn."""
     placements = [Cell(), Cell(one_core=True)]
-    most = (evidence.options.repeat or evidence.affordable(HUNT_SHARE)) // 2
+    if evidence.report.intermittent and not evidence.tally(evidence.repeats(Cell(), range(2))).hits:
+        placements += [Cell(switches=(switch,)) for switch in evidence.switches(Role.MORE_THREADS)]
+    most = (evidence.options.repeat or evidence.affordable(HUNT_SHARE)) // len(placements)
     for count in sorted({min(each, max(most, 2)) for each in (*ROUNDS, *([most] if evidence.options.repeat else []))}):
         columns = [evidence.repeats(cell, range(count)) for cell in placements]
         evidence.need(*evidence.prepared(cell for row in zip(*columns, strict=True) for cell in row))
         tallies = [evidence.tally(column) for column in columns]
         best = max(tallies, key=lambda tally: tally.hits)
-        steady = len(tallies[0].signatures | tallies[1].signatures) == 1
+        steady = len(best.signatures | tallies[0].signatures | tallies[1].signatures) == 1
         suspicious = evidence.report.intermittent or evidence.options.repeat or not steady
         inner_trials = sum(reading.trials for tally in tallies for reading in tally.readings)
         thorough = (

@@ -91,7 +91,7 @@ class Framework:
     name = "Python"
     adapters: tuple[str, ...] = ("numpy",)  # in the probe
     newest_release: str | None = None  # where it is known without asking an index
-    workarounds: dict[CauseId, str] = {}  # noqa: RUF012
+    workarounds: dict[CauseId, str] = {}
     gpu_probe: str | None = None  # prints "repro-probe NAME a b c" for each GEMM; see causes/gpu_probe.py
 
     def poses_gpu(self, report: Report) -> bool:

@@ -52,7 +52,7 @@ class MXNet(Framework):
     adapters = ("mxnet", "numpy")
     newest_release = "1.9.1"
     gpu_probe = GPU_PROBE
-    workarounds = {  # noqa: RUF012
+    workarounds = {
         CauseId.UNSEEDED_RNG: "Call `mx.random.seed` as well as `np.random.seed`, and compare outside train mode. "
         "If the script does so already, the kernel ignores MXNet's generator: set its dropout to 0.",
         CauseId.OVERFLOW: "Cast the operator's input with `astype` to a wider type, or rescale it first.",
@@ -167,6 +167,7 @@ def _scheduling(situation: Situation) -> list[Switch]:
     return [
         engine,
         _variable("one thread", Role.THREADS, "thread count", OMP_NUM_THREADS="1", MXNET_CPU_WORKER_NTHREADS="1"),
+        _variable("four threads", Role.MORE_THREADS, "thread count", OMP_NUM_THREADS="4"),
     ]
 
 

@@ -18,7 +18,7 @@ COLLAPSE = 20
 # Pairs this close to the closest are the ones that the reporter meant to agree.
 SAME_ORDER = 100
 MAX_SHOWN_CHARS = 70
-UNITS = {Kind.GAP: "gap", Kind.NOT_FINITE: "", Kind.TRUTH: ""}
+UNITS = {Kind.GAP: "gap", Kind.NOT_FINITE: "", Kind.TRUTH: "", Kind.CONSTANT: ""}
 
 
 def shown(row: PrintedRow) -> str:
@@ -67,9 +67,13 @@ class WrongFigures(PrintedSymptom):
     def _worst_keys(self, rows: Rows) -> Sequence[RowKey]:
         if self._main.kind is Kind.GAP:
             return [max(self._main.keys, key=lambda key: distance(rows[key].values, (0.0,)))]
+        if self._main.kind is Kind.CONSTANT:
+            return list(dict.fromkeys(each.keys[0] for each in self._guessed if each.kind is Kind.CONSTANT))[-2:]
         return self._main.keys
 
     def _describe(self, rows: Rows, size: float) -> str:
+        if self._main.kind is Kind.CONSTANT:  # the prose does not say which row it means
+            return ", ".join(shown(rows[key]) for key in self._worst_keys(rows))
         if self._main.kind in UNITS or math.isinf(size):
             return shown(rows[self._worst_keys(rows)[0]])
         return f"{self.unit} {figure(size)}"
@@ -82,9 +86,15 @@ class WrongFigures(PrintedSymptom):
         exact = all(matches(rows[key], row) for key, row in self._pasted.items())
         if self._cured(rows, {each for each, size in sizes.items() if _collapsed(each, size)}):
             return replace(reading, state=State.ABSENT)
-        if exact or all(self._fits(each, sizes[each], rows, run) for each in self._sizing):
+        # Where the plain run gives the pasted figures themselves, a switch that gives others has changed the answer.
+        by_size = not (run.cell.switches and self._is_pasted(self._baseline)) or self._is_pasted(rows)
+        if exact or (by_size and all(self._fits(each, sizes[each], rows, run) for each in self._sizing)):
             return replace(reading, state=State.SHOWS, exact=exact and self.stated)
         return reading
+
+    def _is_pasted(self, rows: Rows) -> bool:
+        real = [key for key, row in self._pasted.items() if row.kind == "real"]
+        return bool(real) and all(matches(rows[key], self._pasted[key], OTHER_PROCESSOR_SLACK) for key in real)
 
     def _fits(self, discrepancy: Discrepancy, size: float, rows: Rows, run: Run) -> bool:
         if discrepancy.kind is Kind.GAP and rows[discrepancy.keys[0]].kind == "count" and not run.cell.emulated:

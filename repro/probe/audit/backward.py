@@ -15,11 +15,14 @@ from .forward import widened
 STEP = 1e-6
 # Finite differences and a right gradient agree far better than this; a wrong gradient seldom does.
 SLOPE_TOLERANCE = 1e-3
+# Only a buffer that is ignored or kept whole counts: what it holds also changes the rounding.
+BUFFER_ERROR = 0.5
+STALLS_FROM = 256  # terms
 
 
 def check_backward(call: Call) -> dict[str, Any]:
     random = np.random.RandomState(0)
-    head = random.uniform(0.5, 1.5, call.outputs[0].shape) if call.head is None else call.head
+    head = np.asarray(random.uniform(0.5, 1.5, call.outputs[0].shape)) if call.head is None else call.head
     if not all(np.isfinite(values).all() for values in [head, call.outputs[0]]):
         return {"status": "ok"}
     zeros = [np.zeros(values.shape) for values in call.inputs]
@@ -38,16 +41,16 @@ def check_backward(call: Call) -> dict[str, Any]:
     # A gradient that cancels to nothing is as exact as the terms that cancelled.
     floor = largest_magnitude(head) * min(1.0, max(largest_magnitude(wide[index]) for index in wanted) or 1.0)
     checks = [_check_gradient(call, index, head, got[index], wide[index], floor) for index in wanted]
-    checks += _check_buffers(call, head, got, wanted)
+    checks += _check_buffers(call, head, got, wide, wanted)
     return max(checks, key=lambda check: (check["status"] != "ok", check["error"]))
 
 
 def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array, floor: float) -> dict[str, Any]:
     allowed = max(allowed_error(call.working_type, max(call.terms, head.size)), 1e-6)
-    direction = np.random.RandomState(1).uniform(-1, 1, wide.shape)
+    direction = np.asarray(np.random.RandomState(1).uniform(-1, 1, wide.shape))
     slope = _slope(call, index, head, direction)
     if slope is not None:
-        spread = max(np.linalg.norm(wide.ravel()), abs(slope), floor * SLOPE_TOLERANCE, 1e-300)
+        spread = max(float(np.linalg.norm(wide.ravel())), abs(slope), floor * SLOPE_TOLERANCE, 1e-300)
         if abs((wide * direction).sum() - slope) > SLOPE_TOLERANCE * spread:
             error = float(abs((got * direction).sum() - slope) / spread)
             limit = max(allowed, SLOPE_TOLERANCE)
@@ -96,22 +99,27 @@ def _stalled(call: Call, index: int, head: Array, got: Array, wide: Array, worst
     )
 
 
-def _check_buffers(call: Call, head: Array, got: list[Array], wanted: list[int]) -> list[dict[str, Any]]:
+def _buffer_errors(call: Call, head: Array, clean: list[Array], wanted: list[int], wide: bool) -> dict[int, float]:
     """Run again into dirty buffers: "write" must ignore what they hold, and "add" must add to it."""
-    sizes = [largest_magnitude(values) or 1.0 for values in got]
-    start = [np.full(values.shape, size) for values, size in zip(got, sizes)]
-    again = call.gradients(head, call.requests, start, wide=False)
+    sizes = [largest_magnitude(values) or 1.0 for values in clean]
+    start = [np.full(values.shape, size) for values, size in zip(clean, sizes)]
+    again = call.gradients(head, call.requests, start, wide)
+    added = {index: start[index] * (call.requests[index] == "add") for index in wanted}
+    return {index: float(errors(again[index], clean[index] + added[index], sizes[index]).max()) for index in wanted}
+
+
+def _check_buffers(
+    call: Call, head: Array, got: list[Array], wide: list[Array], wanted: list[int]
+) -> list[dict[str, Any]]:
     checks = []
-    for index in wanted:
+    for index, error in _buffer_errors(call, head, got, wanted, wide=False).items():
         adds = call.requests[index] == "add"
-        expected = got[index].astype(np.float64) + (start[index] if adds else 0)
-        error = float(errors(again[index], expected, sizes[index]).max())
-        # Only a buffer that is ignored or kept whole counts: its contents also change the order of rounding.
-        if error > 0.5 and not (adds and call.working_type in ("float16", "bfloat16") and head.size > 256):
-            fault = (
-                {"status": "wrong", "against": "the sum of the old and the new gradient"}
-                if adds
-                else {"status": "unwritten"}
-            )
-            checks.append(dict(fault, error=error, allowed=allowed_error(call.working_type, head.size)))
+        may_stall = adds and call.working_type in ("float16", "bfloat16") and head.size > STALLS_FROM
+        if error > BUFFER_ERROR and not may_stall:
+            check = {
+                "status": "wrong" if adds else "unwritten",
+                "against": "the sum of the old and the new gradient",
+                "wrong_in_float64": _buffer_errors(call, head, wide, wanted, wide=True)[index] > BUFFER_ERROR,
+            }
+            checks.append(dict(check, error=error, allowed=allowed_error(call.working_type, head.size)))
     return checks

@@ -68,4 +68,28 @@ def transposed_convolution(
     for tap, window in _taps(kernel, counts, stride, dilation):
         weights = weight[tap].reshape(groups, -1, weight.shape[1]).transpose(0, 2, 1).copy()
         result[window] += _mix_channels(image, weights, groups)
-    return np.asarray(result[(Ellipsis, *(slice(p, n - p) for p, n in zip(pad, full)))])
+    inside: Any = (Ellipsis, *(slice(p, n - p) for p, n in zip(pad, full)))
+    return np.asarray(result[inside])
+
+
+GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}
+
+
+def recurrence(
+    mode: str, sequence: Array, weights: Sequence[Array], biases: Sequence[Array], hidden: Array, cell: Array
+) -> Array:
+    """One direction of one layer, with gates in cuDNN's order. Weights and biases: the input's, then the state's."""
+    sigmoid, outputs = ELEMENTWISE["sigmoid"], []
+    for step in sequence:
+        new, old = (np.split(x.dot(w.T) + b, GATES[mode], axis=1) for x, w, b in zip((step, hidden), weights, biases))
+        gates = [a + b for a, b in zip(new, old)]
+        if mode == "lstm":
+            cell = sigmoid(gates[1]) * cell + sigmoid(gates[0]) * np.tanh(gates[2])
+            hidden = sigmoid(gates[3]) * np.tanh(cell)
+        elif mode == "gru":
+            keep = sigmoid(gates[1])
+            hidden = keep * hidden + (1 - keep) * np.tanh(new[2] + sigmoid(gates[0]) * old[2])
+        else:
+            hidden = np.tanh(gates[0]) if mode == "rnn_tanh" else np.maximum(gates[0], 0)
+        outputs.append(hidden)
+    return np.stack(outputs)

@@ -23,6 +23,6 @@ def check_repeatable(call: Call) -> dict[str, Any]:
 
 
 def check_gradients_repeatable(call: Call) -> dict[str, Any]:
-    head = np.random.RandomState(0).uniform(0.5, 1.5, call.outputs[0].shape)
+    head = np.asarray(np.random.RandomState(0).uniform(0.5, 1.5, call.outputs[0].shape))
     zeros = [np.zeros(values.shape) for values in call.inputs]
     return _compare(lambda: call.gradients(head, call.requests, zeros, wide=False))

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..base import Adapter
-from .loading import load_mxnet
+from .loading import load_mxnet, restore_openmp
 
 if TYPE_CHECKING:
     from ...formats import Array
@@ -24,6 +24,7 @@ class MXNetAdapter(Adapter):
     def install(self) -> None:
         from .hooks import Hooks
 
+        restore_openmp()
         self._hooks = Hooks(self.context)
 
     def seed(self, seed: int) -> None:

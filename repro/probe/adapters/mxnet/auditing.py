@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Callable, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 import mxnet as mx
 import numpy as np
@@ -123,7 +123,9 @@ class Audit:
         if self._graph_checks[key] > MAX_GRAPH_CHECKS:
             return graph_call.natively()
         differentiated = mx.autograd.is_recording() or bool(graph_call.requests)
-        asked = graph_call.requests or {name: self._request(array) for name, array in graph_call.inputs.items()}
+        asked: Mapping[str, str | None] = graph_call.requests or {
+            name: self._request(array) for name, array in graph_call.inputs.items()
+        }
         before = {name: (to_numpy(array), type_name(array), array.context) for name, array in graph_call.inputs.items()}
         outputs = graph_call.natively()
         nodes: list[Any] = []

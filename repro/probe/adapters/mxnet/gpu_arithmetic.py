@@ -66,7 +66,8 @@ class GpuArithmetic:
         return outputs and [narrowed(array, dtype) for array in outputs]
 
     def _narrow_gemm(self, op: Op) -> Any:
-        inputs = [cast(array, "float32") for array in op.inputs]
+        # MKLDNN's backward kernels fail on some shapes that a GPU takes, and float64 keeps clear of them.
+        inputs = [cast(array, "float64" if mx.autograd.is_recording() else "float32") for array in op.inputs]
         if op.name not in WITH_BIAS or len(inputs) < 3:
             return self._product(op.changed(inputs))
         # The bias is added, and its gradient summed, outside the GEMM.

@@ -60,5 +60,7 @@ def sum_length(op: Op) -> int:
     if op.name in ("Convolution", "FullyConnected", "Deconvolution"):
         weight = op.inputs[1]
         return int(weight.size // weight.shape[op.name == "Deconvolution"])
+    if op.name == "RNN":  # each step's error feeds the next
+        return int((op.inputs[0].shape[2] + op.attribute("state_size")) * op.inputs[0].shape[0])
     axes = contraction_axes(op) if op.name in ROUNDED_GEMMS else None
     return int(op.inputs[0].shape[axes[0]]) if axes else 0

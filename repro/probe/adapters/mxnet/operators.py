@@ -68,7 +68,7 @@ def as_list(value: Any) -> list[Any]:
 
 def type_name(array: Any) -> str:
     dtype = np.dtype(array.dtype)
-    return dtype.names[0] if dtype.names else dtype.name
+    return str(dtype.names[0] if dtype.names else dtype.name)
 
 
 def is_float(array: Any) -> bool:
@@ -85,7 +85,8 @@ def cast(array: Any, dtype: str) -> Any:
     if current == dtype:
         return array
     if "bfloat16" in (current, dtype):
-        return call("amp_cast", call("amp_cast", array, dtype="float32"), dtype=dtype)
+        array = call("amp_cast" if current == "bfloat16" else "Cast", array, dtype="float32")
+        return call("amp_cast" if dtype == "bfloat16" else "Cast", array, dtype=dtype)
     return call("Cast", array, dtype=dtype)
 
 

@@ -78,7 +78,7 @@ def _norm(op: Op, values: Array) -> Array | None:
     return None if total is None else total ** (1 / order)
 
 
-def _layer_norm(op: Op, values: Array, gamma: Array, beta: Array) -> Array:
+def _layer_norm(op: Op, values: Array, gamma: Array, beta: Array) -> Any:
     values = np.moveaxis(values, op.attribute("axis", -1), -1)
     deviation = np.sqrt(values.var(-1, keepdims=True) + op.attribute("eps", 1e-5))
     return np.moveaxis(
@@ -88,6 +88,27 @@ def _layer_norm(op: Op, values: Array, gamma: Array, beta: Array) -> Array:
 
 def _take(op: Op, values: Array, indices: Array) -> Any:
     return np.take(values, indices.astype(np.int64), op.attribute("axis", 0), mode=op.attribute("mode", "clip"))
+
+
+def _recurrent(op: Op, sequence: Array, flat: Array, hidden: Array, cell: Array | None = None) -> Array | None:
+    """MXNet packs all of the weights, layer by layer and direction by direction, before all of the biases."""
+    if any(op.attribute(key) for key in ("projection_size", "use_sequence_length", "lstm_state_clip_max")):
+        return None
+    mode, size, directions = op.attribute("mode"), op.attribute("state_size"), 1 + bool(op.attribute("bidirectional"))
+    rows, passes = size * references.GATES[mode], op.attribute("num_layers") * directions
+    widths = [sequence.shape[2] if index < directions else size * directions for index in range(passes)]
+    lengths = [rows * each for width in widths for each in (width, size)] + [rows] * 2 * passes
+    parts = np.split(flat, np.cumsum(lengths)[:-1])
+    for first in range(0, passes, directions):
+        outputs = []
+        for index in range(first, first + directions):
+            weights = [part.reshape(rows, -1) for part in parts[2 * index : 2 * index + 2]]
+            biases = parts[2 * (passes + index) : 2 * (passes + index) + 2]
+            order = slice(None, None, -1 if index > first else 1)
+            state = (hidden[index], hidden[index] if cell is None else cell[index])
+            outputs.append(references.recurrence(mode, sequence[order], weights, biases, *state)[order])
+        sequence = np.concatenate(outputs, axis=2)
+    return sequence
 
 
 BY_NAME: dict[str, Callable[..., Any]] = {
@@ -102,6 +123,7 @@ BY_NAME: dict[str, Callable[..., Any]] = {
     "norm": _norm,
     "LayerNorm": _layer_norm,
     "take": _take,
+    "RNN": _recurrent,
     "add_n": lambda op, *terms: sum(terms),
     "transpose": lambda op, values: values.transpose(op.attribute("axes")),
     "Concat": lambda op, *parts: np.concatenate(parts, op.attribute("dim", 1)),

@@ -69,7 +69,9 @@ class Widener:
         outputs = self.run(op, dtype)
         if outputs is None:
             self._context.missed(op.name)
-            return self.run(op, "float32") or proceed(op)
+            outputs = self.run(op, "float32")
+            if outputs is None or types <= {"float32", dtype}:
+                return outputs or proceed(op)
         self._context.acted("widen", op.name)
         if "operator" in self._context.options:  # the rest of the script keeps its types
             narrow = next(type_name(array) for array in op.inputs if is_float(array))
