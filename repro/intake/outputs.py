@@ -46,7 +46,7 @@ _GRAMMAR = re.compile(
     r"(?i)\b(?:i|we|the|this|that|it|you|my|our|but|which|when|should|would|are|was|have|has|and|with|if)\b"
 )
 _SENTENCE_OPENING = re.compile(
-    r"(?i) *(?:i|we|it|this|that|which|but|and) [a-z]{2}|(?:gives|prints|returns|should|instead) "
+    r"(?i) *(?:i|we|it|this|that|which|but|and) [a-z]{2}|(?:gives|prints|returns|should|instead) |the .*\.$"
 )
 _CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
 REMARK = re.compile(r"\s(?:<-{1,9}|<={2,9}|<<<+|\u2190|#+|//)\s?(.*)$")

@@ -163,7 +163,7 @@ def _read_runs(
         is_listing = segment.kind in ("other", "output", "prose") and re.search(r"(?m)^[A-Z_\d]+=\S+$", segment.text)
         if (is_plain_command or is_listing) and prose.outcome_of(f"{segment.lead} {segment.remark}") is None:
             rows = segment.text if is_plain_command else "\n".join(re.findall(r"(?m)^[A-Z_\d]+=.*", segment.text))
-            stated |= {} if re.search(r"(?i)tried", segment.heading) else shell.variables_in(rows)
+            stated |= {} if re.search(r"(?i)tried", f"{segment.heading} {segment.lead}") else shell.variables_in(rows)
     stated = {
         name: value
         for name, value in (variables_in_force(sentences) | stated).items()

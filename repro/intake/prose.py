@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
 from repro.intake import cues, outputs
 from repro.intake.gpus import find_cards
@@ -60,15 +61,16 @@ _PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|ho
 _CURED = re.compile(
     r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|fix(?:es|ed)|solve[sd]|resolve[sd]|cure[sd]|"
     r"helps|helped|avoids|"
-    r"no (?:problem|issue|error|difference|mismatch|nans?)|(?:n't|not|never|cannot) (?:happen|occur|reproduce|see|"
+    r"no (?:problem|issue|error|difference|mismatch|nans?)|(?:\w+n't|not|never|cannot) (?:happen|occur|reproduce|see|"
     r"show|appear|affected)\w*|"
     r"(?:is|are|prints|gives|get) (?:exactly )?(?:0|zero)\b(?!\.\d)|identical|(?:are|is) equal|removes the|"
     r"so it is)|没有?问题|^(?:and )?not (?:on|with|in|when)\b"
 )
 _PERSISTS = re.compile(
-    r"(?i)\b(?:no (?:effect|change|luck|help|avail)|(?:makes?|made) no difference|changes? nothing|persists?|"
+    r"(?i)\b(?:no (?:effect|change|luck|help|avail)|(?:makes?|made) no difference|changes? nothing|"
+    r"nothing (?:change|help)\w*|either$|either(?=\.)|persists?|"
     r"remains?|regardless|"
-    r"(?:n't|not|neither) (?:\w+ )?(?:help|fix|solve|change|resolve|matter|go away|make a)\w*|"
+    r"(?:\w+n't|not|neither) (?:\w+ )?(?:help|fix|solve|change|resolve|matter|go away|make a)\w*|"
     r"still(?! (?:works|fine|correct|passes))|even (?:with|when|if|after|in|on)|same (?:problem|issue|error|wrong|"
     r"thing)|"
     r"also (?:happens|occurs|fails|wrong)|(?:happens|occurs|fails|wrong)\b.{0,40}\b(?:too|as well))\b"
@@ -79,10 +81,13 @@ def is_guess(sentence: str) -> bool:
     return bool(_GUESS.search(sentence))
 
 
+@lru_cache(maxsize=4096)  # versions, trials, cards and the device each ask about every sentence
 def outcome_of(words: str) -> bool | None:
     """True if the words say that the fault is gone, False if they say that it stays."""
     if _PERSISTS.search(words):
         return False
+    if re.search(r"(?i)\b(?:should|ought|(?<!as )expect\w*|supposed|has to|must)\b", words):
+        return None
     return True if _CURED.search(words) or cues.judgement(words) == "right" else None
 
 

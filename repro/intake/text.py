@@ -3,6 +3,7 @@
 import codecs
 import html
 import re
+import unicodedata
 
 MAX_CHARACTERS = 1_000_000  # fifteen times the largest body that GitHub accepts
 MAX_BYTES = 4 * MAX_CHARACTERS
@@ -79,6 +80,7 @@ def _decode_narrow(data: bytes) -> str:
 
 
 def plain_characters(text: str) -> str:
+    text = unicodedata.normalize("NFC", text)
     text = ODD_SPACES.sub(" ", _INVISIBLE.sub("", _LINE_END.sub("\n", text)))
     return _LEADING_SPACE.sub(lambda space: space[0].expandtabs(4), text) if "\t" in text else text
 

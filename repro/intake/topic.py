@@ -33,7 +33,7 @@ _WRONG_VALUE = re.compile(
     r"(?:over|under)flows?|off by|disagree\w*|non-?determinis\w+|race condition|flaky|(?:precision|"
     r"accuracy) (?:loss|issue|problem|drop|error)s?|"
     r"los(?:s of|es) (?:precision|accuracy)|numerical(?:ly)? (?:error|issue|differen|unstable|instab)\w*|all zeros?|"
-    r"(?:not|n't) (?:\w+ )?(?:match|equal|agree|correct|close|repeatable|deterministic|the same)|"
+    r"(?:not|\w+n't) (?:\w+ )?(?:match|equal|agree|correct|close|repeatable|deterministic|the same)|"
     r"differ\w* (?:\w+ ){0,2}(?:results?|outputs?|values?|answers?|gradients?|numbers?|predictions?)|"
     r"(?:results?|outputs?|values?|gradients?|boxes|predictions?|loss|logits) (?:\w+ ){0,3}(?:differ\w*|changes?|"
     r"var(?:y|ies))|"
@@ -42,7 +42,8 @@ _WRONG_VALUE = re.compile(
 )
 _FEATURE = re.compile(
     r"(?i)feature request|\[(?:feature|rfc|proposal|enhancement|docs?|question)\b|^\W*(?:rfc|enh|docs?|feat)\b|"
-    r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide)\b|would be (?:\w+ )?(?:nice|good|great|useful|"
+    r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide)\b(?!.*\b(?:gives|returns|broken)\b)|"
+    r"would be (?:\w+ )?(?:nice|good|great|useful|"
     r"helpful)|"
     r"please add|any plans? (?:to|for)|\btypo\b|^\W*how (?:to|do|can)\b|功能请求|希望(?:支持|增加)"
 )
@@ -52,6 +53,10 @@ _FEATURE_FORM = re.compile(
 _DENIED = re.compile(
     r"(?i)\b(?:no|without(?: any)?|nor) (?:[\w-]+ ){0,2}(?:loss|nans?|mismatch\w*|overflows?|differen\w+)(?: or \w+)?"
 )
+_DOCUMENTATION = re.compile(
+    r"(?i)^\W*(?:docs?|documentation|docstring)\b|\bin (?:the )?(?:docs|documentation|docstring)\b"
+)
+_MISBEHAVES = re.compile(r"(?i)\b(?:gives|returns|produces|yields|outputs|broken|fails|differs?)\b")
 _BUILD = re.compile(
     r"(?i)\b(?:build|compil\w+|install\w*|import|link\w*|cmake)\b.{0,40}\b(?:fail\w*|error|broken)|"
     r"\b(?:fail\w*|cannot|can't|unable|error)\b.{0,20}\b(?:build\w*|install\w*|import\w*|compil(?:e|ing) (?:from|on|"
@@ -100,9 +105,10 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     errors = [claim.raised for claim in claims if claim.raised]
     title_complains = bool(_WRONG_VALUE.search(title))
     complaints = len(_WRONG_VALUE.findall(_DENIED.sub("", prose)))
-    if _FEATURE_FORM.search(text):
+    if _FEATURE_FORM.search(text) or (_DOCUMENTATION.search(title) and not claims):
         return False
-    if _FEATURE.search(title) and not title_complains and not any(map(is_numerical_error, errors)):
+    asks = _FEATURE.search(title) and not _MISBEHAVES.search(title)
+    if asks and not title_complains and not any(map(is_numerical_error, errors)):
         return False
     if any(map(is_numerical_error, errors)):
         return not re.search(r"(?i)feature request|\[feature", title)

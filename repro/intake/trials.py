@@ -73,7 +73,11 @@ def variables_in_force(sentences: list[str]) -> dict[str, str]:
     """Variables that the prose gives as a condition of the fault: "we run with A=1", "only fails with A=1"."""
     variables: dict[str, str] = {}
     for sentence in sentences:
-        if prose.is_guess(sentence) or re.search(r"(?i)\btr(?:y|ied)\b|work-?around|\bpaste\b", sentence):
+        if (
+            "=" not in sentence
+            or prose.is_guess(sentence)
+            or re.search(r"(?i)\btr(?:y|ied)\b|work-?around|\bpaste\b", sentence)
+        ):
             continue
         for part, outcome in prose.parts_with_outcome(sentence):
             is_condition = cues.judgement(sentence) == "wrong" or re.search(

@@ -94,6 +94,9 @@ def _parts_about_the_fault(sentences: list[str]) -> Iterator[str]:
             yield sentence
             continue
         for part, outcome in prose.parts_with_outcome(sentence):
+            main = re.split(r" \(| and (?=the|it|I)", part)[0]
+            if main != part and prose.outcome_of(main) is None and prose.outcome_of(part):
+                yield main
             is_about_something_else = re.search(r"(?i)\bwith `|float|cpu|gpu", part)
             if not outcome or cues.judgement(part) == "wrong" or is_about_something_else:
                 yield part

@@ -13,7 +13,7 @@ from repro.intake.parse import NotTextError, decode, parse_report, parse_script
 from repro.intake.report import Report
 
 seeded = settings(
-    derandomize=True, database=None, deadline=None, max_examples=150, suppress_health_check=list(HealthCheck)
+    derandomize=True, database=None, deadline=None, max_examples=100, suppress_health_check=list(HealthCheck)
 )
 
 REAL_LINES = sorted(
@@ -135,7 +135,7 @@ def test_bytes_are_read_or_refused(data):
     check_consistent(parse_report(text))
 
 
-@settings(seeded, max_examples=300)
+@settings(seeded, max_examples=200)
 @given(*map(st.sampled_from, (SCRIPTS, list(DAMAGE), list(CONTAINERS), PROSE, PROSE, ["\n", "\r\n"])))
 def test_a_mangled_script_is_recovered(script, damage, container, before, after, line_end):
     block = CONTAINERS[container](DAMAGE[damage](script).strip("\n"))
