@@ -41,7 +41,7 @@ def _shows_a_result(node: ast.AST) -> bool:
 
 
 def _is_fixture(function: ast.FunctionDef) -> bool:
-    return any("fixture" in ast.unparse(decorator) for decorator in function.decorator_list)
+    return any(dotted_name(node).endswith("fixture") for mark in function.decorator_list for node in ast.walk(mark))
 
 
 def _method_calls(cls: ast.ClassDef) -> Iterator[tuple[str, str]]:
@@ -73,9 +73,10 @@ def _call(function: ast.FunctionDef, callee: str, fixtures: set[str]) -> str | N
             and decorator.args[1:]
         ):
             names = _parameter_names(decorator.args[0])
-            loops.append(
-                f"for {', '.join(names)} in {ast.unparse(_WithoutParamWrappers().visit(deepcopy(decorator.args[1])))}:"
-            )
+            values = _parameter_values(decorator.args[1])
+            if not names or values is None:
+                return None
+            loops.append(f"for {', '.join(names)} in {values}:")
             given |= {name: name for name in names}
     given |= {name: f"{name}()" for name in required if name in fixtures}
     if required[:1] == ["self"] and "." not in callee:  # a method pasted without its class
@@ -89,6 +90,13 @@ def _call(function: ast.FunctionDef, callee: str, fixtures: set[str]) -> str | N
 def _parameter_names(node: ast.expr) -> list[str]:
     texts = [str(part.value) for part in ast.walk(node) if isinstance(part, ast.Constant)]
     return [name.strip() for text in texts for name in text.split(",") if name.strip()]
+
+
+def _parameter_values(node: ast.expr) -> str | None:
+    try:
+        return ast.unparse(_WithoutParamWrappers().visit(deepcopy(node)))
+    except (RecursionError, ValueError):  # absurdly deep, or an absurdly long integer
+        return None
 
 
 class _WithoutParamWrappers(ast.NodeTransformer):

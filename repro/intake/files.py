@@ -9,6 +9,7 @@ from repro.intake.report import Attachment
 from repro.intake.syntax import dotted_name, nodes_of
 
 MAX_NAME_CHARACTERS = 300
+MAX_NUMBER_IN_NAME = 10**9
 MAX_FOLD_DEPTH = 20
 
 _READS = re.compile(
@@ -126,10 +127,8 @@ def _last_component(call: ast.Call, constants: dict[str, Constant]) -> Constant 
     """The file in `load(os.path.join(unknown_folder, "model.onnx"))`."""
     path = call.args[0] if call.args else None
     if isinstance(path, ast.Call) and dotted_name(path.func).endswith("path.join") and path.args:
-        folder = ast.dump(path.args[0])
-        return (
-            _fold(path.args[-1], constants) if "argv" in folder or "'args'" in folder or "__file__" in folder else None
-        )
+        if {"sys.argv", "args", "__file__"} & {dotted_name(node) for node in ast.walk(path.args[0])}:
+            return _fold(path.args[-1], constants)
     return None
 
 
@@ -145,7 +144,9 @@ def _remember(node: ast.Assign, constants: dict[str, Constant]) -> None:
 
 def _fold(node: ast.AST, constants: dict[str, Constant], depth: int = 0) -> Constant | None:
     if isinstance(node, ast.Constant):
-        return node.value if isinstance(node.value, str | int) else None
+        if isinstance(node.value, int):
+            return node.value if node.value < MAX_NUMBER_IN_NAME else None
+        return node.value if isinstance(node.value, str) else None
     if isinstance(node, ast.Name):
         return constants.get(node.id)
     operands = _operands(node) if depth < MAX_FOLD_DEPTH else None
@@ -171,8 +172,6 @@ def _operands(node: ast.AST) -> list[ast.expr] | None:
 
 def _combine(node: ast.AST, parts: list[Constant]) -> str | None:
     if not isinstance(parts[0], str) and not isinstance(node, ast.JoinedStr):
-        return None
-    if any(isinstance(part, int) and abs(part) > 10**9 for part in parts):
         return None
     operator = node.op if isinstance(node, ast.BinOp) else None
     if isinstance(operator, ast.Mod) or (isinstance(node, ast.Call) and dotted_name(node.func).endswith(".format")):

@@ -6,6 +6,7 @@ import re
 import textwrap
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -144,3 +145,20 @@ def test_a_mangled_script_is_recovered(script, damage, container, before, after,
     assert report.numerical
     assert not report.missing
     assert bool(report.repairs) == (damage not in ("none", "tabs", "transcript"))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        pytest.param("print(" + "1+" * 5000 + "1)", id="deep sum"),
+        pytest.param(
+            '@pytest.mark.parametrize("a", [' + "1+" * 900 + "1])\ndef test(a): assert a", id="deep parameter"
+        ),
+        pytest.param('mx.model.load_checkpoint("a", 0x' + "f" * 5000 + ")", id="long integer"),
+        pytest.param("p = 'a'\n" + "p = p + p\n" * 80 + "print(open(p))", id="doubling name"),
+    ],
+)
+def test_extreme_code_is_read(code):
+    report = parse_report(f"# Wrong\n\n```python\nimport mxnet as mx\n{code}\n```")
+    assert report.framework == "mxnet"
+    check_consistent(report)
