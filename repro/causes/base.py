@@ -65,10 +65,12 @@ class Case:
         if tally.p_value is None:
             return f"With {tally.label} it is gone: {self.result(tally)}."
         plain = self.evidence.tallies[self.anchor.cell.label]
-        return (
-            f"With {tally.label} it showed in {tally.hits} of {tally.completed} processes, against {plain.hits} of "
-            f"{plain.completed} without, run in turn (p = {figure(tally.p_value)})."
-        )
+        if tally.tries == tally.completed:
+            counts = f"0 of {tally.completed} processes, against {plain.hits} of {plain.completed}"
+        else:
+            hits = figure(sum(reading.size or 0 for reading in plain.readings))
+            counts = f"0 of {tally.tries} tries in {tally.completed} processes, against {hits} of {plain.tries}"
+        return f"With {tally.label} it showed in {counts} without, run in turn (p = {figure(tally.p_value)})."
 
     def line_of(self, operator: str | None) -> int | None:
         lines = {site.line for site in self.evidence.baseline.trace.sites if site.operator == operator}

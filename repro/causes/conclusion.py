@@ -47,7 +47,7 @@ def conclude(evidence: Evidence, diagnosis: Diagnosis) -> Verdict:
 
 
 def _skipped_label(cell: Cell) -> str:
-    return "the operator audit" if cell.audit else cell.label
+    return "the operator audit" if cell.audit else f"more runs of {cell.label}" if cell.repeat else cell.label
 
 
 def unrunnable(evidence: Evidence, run: Run) -> Verdict:
@@ -85,7 +85,7 @@ def _showed(evidence: Evidence, diagnosis: Diagnosis, anchor: Anchor) -> Verdict
         )
     return Verdict(
         outcome=Outcome.EMULATED if anchor.cell.emulated else Outcome.REPRODUCED,
-        summary="" if top else "No setting that was tried explains it.",
+        summary="" if top or diagnosis.wanted else "No setting that was tried explains it.",
         causes=tuple(diagnosis.causes),
         ruled_out=tuple(diagnosis.ruled_out),
         findings=tuple(findings),

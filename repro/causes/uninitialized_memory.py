@@ -27,9 +27,10 @@ def judge(case: Case) -> Judgement:
     columns = [[cell.but(repeat=number) for number in range(count)] for cell in cells]
     if case.anchor.steady:
         evidence.need(*evidence.prepared(cells))
-    zeros = evidence.tally(columns[0])
-    if len(zeros.signatures) > 1:
-        return Excluded("the result still varies when new memory is always zero")
+    for runs in sorted({min(2, count), count}):
+        zeros = evidence.tally(columns[0][:runs])
+        if len(zeros.signatures) > 1:
+            return Excluded("the result still varies when new memory is always zero")
     large = evidence.tally(columns[1])
     if not all(tally.proof and tally.completed for tally in (zeros, large)):
         return None

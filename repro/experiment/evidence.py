@@ -25,6 +25,7 @@ from repro.verdict import State
 
 # Five hits in five against none in five is the smallest table that is significant.
 MIN_COUNTED_RUNS = 5
+MIN_COUNTING_PROCESSES = 3  # where each counts many tries of its own
 MAX_COUNTED_RUNS = 400
 # Counted runs are fresh, so that those which picked the anchor do not also test it.
 FIRST_COUNTED_REPEAT = 1000
@@ -155,9 +156,11 @@ class Evidence:
         most = max(MIN_COUNTED_RUNS, min(MAX_COUNTED_RUNS, self.affordable(COUNTING_SHARE)))
         rate = max(anchor.tally.hits, 1) / len(anchor.tally.runs)
         size = min(most, max(MIN_COUNTED_RUNS, math.ceil((MIN_COUNTED_RUNS if rate == 1 else 7) / rate)))
+        if anchor.tally.sure_hits > anchor.tally.hits:
+            size = MIN_COUNTING_PROCESSES
         self.need(*(each for cell in cells for each in self._measurements(cell)))
         results: dict[Cell, Tally] = {}
-        open_cells, count = list(cells), min(size, 2)
+        open_cells, count = list(cells), MIN_COUNTING_PROCESSES
         while open_cells:
             numbers = range(FIRST_COUNTED_REPEAT, FIRST_COUNTED_REPEAT + count)
             columns = [self.repeats(cell, numbers) for cell in (anchor.cell, *open_cells)]
@@ -165,7 +168,7 @@ class Evidence:
             plain = self.tally(columns[0])
             for cell, column in zip(open_cells, columns[1:], strict=True):
                 control = self.tally(column)
-                p_value = fisher_p(plain.hits, plain.completed, control.hits, control.completed)
+                p_value = fisher_p(plain.sure_hits, plain.tries, control.sure_hits, control.tries)
                 results[cell] = self.tallies[cell.label] = replace(control, p_value=p_value)
             open_cells = [
                 cell

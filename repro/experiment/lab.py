@@ -91,6 +91,7 @@ class Lab:
             "seed": cell.seed,
             "weight_seed": cell.weight_seed,
             "pose_gpu": self._framework.poses_gpu(self._report),
+            "reported": self._report.environment.model_dump(mode="json", include={"version", "gpu", "capability"}),
             "trace": cell.repeat == 0,
             "options": options,
             "late_variables": dict(late),
@@ -101,7 +102,7 @@ class Lab:
         }
         return RunRequest(
             environment=self._environments[cell.release],
-            preload=self._framework.adapters,
+            preload=self._framework.preload(self._report),
             variables=at_load,
             task=task,
             files=self._options.files,

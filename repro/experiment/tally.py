@@ -27,6 +27,19 @@ class Tally:
         return sum(reading.state is not State.FAILED for reading in self.readings)
 
     @property
+    def tries(self) -> int:
+        """Where the script counts its own tries, as in "3 of 100", those; else the processes."""
+        return sum(reading.trials for reading in self.readings if reading.state is not State.FAILED)
+
+    @property
+    def sure_hits(self) -> int:
+        """Hits among `tries`. Tries in one process are not independent, so each is credited with the fewest of any."""
+        if self.tries == self.completed:
+            return self.hits
+        fewest = min(min(each.size or 0, each.trials) for each in self.readings if each.state is not State.FAILED)
+        return max(self.hits, int(fewest) * self.completed)
+
+    @property
     def state(self) -> State:
         if self.readings and not self.completed:
             return State.FAILED

@@ -94,6 +94,10 @@ class Framework:
     workarounds: dict[CauseId, str] = {}
     gpu_probe: str | None = None  # prints "repro-probe NAME a b c" for each GEMM; see causes/gpu_probe.py
 
+    def preload(self, report: Report) -> tuple[str, ...]:
+        """Adapters, and any plain modules that each run would otherwise import again."""
+        return self.adapters
+
     def poses_gpu(self, report: Report) -> bool:
         return False
 
