@@ -126,10 +126,10 @@ def _paths_read(name: str, values: list[Constant | None]) -> Iterator[str]:
 def _last_component(call: ast.Call, constants: dict[str, Constant]) -> Constant | None:
     """The file in `load(os.path.join(unknown_folder, "model.onnx"))`."""
     path = call.args[0] if call.args else None
-    if isinstance(path, ast.Call) and dotted_name(path.func).endswith("path.join") and path.args:
-        if {"sys.argv", "args", "__file__"} & {dotted_name(node) for node in ast.walk(path.args[0])}:
-            return _fold(path.args[-1], constants)
-    return None
+    if not (isinstance(path, ast.Call) and dotted_name(path.func).endswith("path.join") and path.args):
+        return None
+    given_outside = {"sys.argv", "args", "__file__"} & {dotted_name(node) for node in ast.walk(path.args[0])}
+    return _fold(path.args[-1], constants) if given_outside else None
 
 
 def _remember(node: ast.Assign, constants: dict[str, Constant]) -> None:

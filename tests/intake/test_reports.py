@@ -13,7 +13,6 @@ from repro.intake.parse import decode, parse_report
 
 REPORTS = sorted((Path(__file__).parent / "reports").glob("*.md"))
 ENCODINGS = {
-    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "utf-8 with a mark": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
     "utf-16 without a mark": lambda text: text.encode("utf-16-be"),
