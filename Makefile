@@ -8,7 +8,8 @@ setup: .venv/installed
 .venv/installed: pyproject.toml requirements.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet $$(grep '^uv==' requirements.txt)
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --requirement requirements.txt --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements.txt --editable .
+	$(BIN)/python -m compileall -q app.py bot cli repro workers
 	touch $@
 
 demo: setup
