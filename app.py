@@ -1,4 +1,4 @@
-"""The web app: routes and nothing else. Serve it with `gunicorn 'app:create_app()'`."""
+"""The web app: routes and nothing else. Serve it with `gunicorn -c python:workers.web_server`."""
 
 import logging
 import re
@@ -16,6 +16,7 @@ from workers.inbox import Inbox
 from workers.job import QUEUES
 from workers.metrics import render_metrics
 from workers.settings import QueueSettings
+from workers.store import QueueFullError
 
 log = logging.getLogger(__name__)
 
@@ -49,15 +50,21 @@ def create_app() -> Flask:
     @app.get("/healthz")
     def healthz() -> ResponseReturnValue:
         """Healthy means able to store a delivery. A job can wait for an absent worker."""
-        return {"workers": {queue: inbox.store.has_worker(queue) for queue in QUEUES}}
+        with inbox.reaching_redis():
+            return {"workers": {queue: inbox.store.board.has_worker(queue) for queue in QUEUES}}
 
     @app.get("/metrics")
     def metrics() -> ResponseReturnValue:
-        return Response(render_metrics(inbox.store), content_type=CONTENT_TYPE_LATEST)
+        with inbox.reaching_redis():
+            return Response(render_metrics(inbox.store), content_type=CONTENT_TYPE_LATEST)
 
     @app.errorhandler(MalformedDeliveryError)
     def refuse_malformed(error: MalformedDeliveryError) -> ResponseReturnValue:
         return {"error": str(error)}, HTTPStatus.BAD_REQUEST
+
+    @app.errorhandler(QueueFullError)
+    def refuse_excess(error: QueueFullError) -> ResponseReturnValue:
+        return {"error": f"Not stored: {error}. Try again later."}, HTTPStatus.TOO_MANY_REQUESTS
 
     @app.errorhandler(RedisError)
     def report_outage(error: RedisError) -> ResponseReturnValue:

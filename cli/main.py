@@ -2,7 +2,7 @@
 
 import typer
 
-from cli import envs
+from cli import envs, jobs
 from cli.parse import parse
 from cli.run import run
 from cli.runner import runner
@@ -14,6 +14,7 @@ app.command()(parse)
 app.command()(runner)
 app.add_typer(envs.app, name="envs")
 app.command()(serve)
+app.add_typer(jobs.app, name="jobs")
 
 
 @app.callback()

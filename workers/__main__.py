@@ -4,15 +4,14 @@ import argparse
 import os
 import sys
 
-from bot.client import Client
 from bot.settings import SECRET_VARIABLES, GitHubSettings, SettingsError, WebhookSettings
+from repro.hardware.card import visible_card
 from repro.sandbox.protocol import SandboxUnavailableError
 from repro.sandbox.selftest import check_sandbox
 from workers.experiment_stages import ExperimentStages
-from workers.github_stages import GitHubStages
-from workers.job import GITHUB_QUEUE, QUEUES
+from workers.job import GITHUB_QUEUE, GPU_QUEUE, QUEUES
+from workers.logs import start_logging
 from workers.running import Stages
-from workers.seal import Sealer
 from workers.settings import QueueSettings
 from workers.store import JobStore
 from workers.worker import run_worker
@@ -25,20 +24,34 @@ def main() -> None:
     try:
         store = JobStore(QueueSettings.load())
         stages = _prepare_github(store) if queue == GITHUB_QUEUE else _prepare_experiments(store)
+        card = _describe_card() if queue == GPU_QUEUE else ""
     except (SettingsError, SandboxUnavailableError) as error:
         sys.exit(f"The {queue} worker cannot start. {error}")
-    sys.exit(run_worker(store, queue, stages))
+    start_logging(f"{queue}-worker")
+    sys.exit(run_worker(store, queue, stages, card))
 
 
 def _prepare_github(store: JobStore) -> Stages:
-    return GitHubStages(store, Sealer(WebhookSettings.load().github_webhook_secret), Client(GitHubSettings.load()))
+    from bot.client import Client
+    from workers.github_stages import GitHubStages
+    from workers.seal import Sealer
+
+    settings = GitHubSettings.load()
+    return GitHubStages(store, Sealer(WebhookSettings.load().github_webhook_secret), Client(settings), settings)
 
 
 def _prepare_experiments(store: JobStore) -> Stages:
     if held := [name for name in SECRET_VARIABLES if os.environ.get(name)]:
         raise SettingsError(f"It handles strangers' code and must hold no GitHub secret: unset {', '.join(held)}.")
-    check_sandbox()
+    if store.settings.repro_runner_socket is None:  # a runner service tests its own sandbox
+        check_sandbox()
     return ExperimentStages(store)
+
+
+def _describe_card() -> str:
+    if card := visible_card():
+        return card.model_dump_json()
+    raise SettingsError("nvidia-smi shows no card. In a container, the host needs the NVIDIA Container Toolkit.")
 
 
 if __name__ == "__main__":

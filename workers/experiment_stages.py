@@ -1,5 +1,6 @@
 """The stage of an experiment worker. It holds no GitHub secret, and hands back only a typed result."""
 
+import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,8 +8,14 @@ from dataclasses import dataclass
 from redis import RedisError
 
 from bot.work import Result, Work, perform
+from repro.sandbox.opening import open_runner
+from repro.sandbox.protocol import Runner, RunRequest, RunResult, SandboxUnavailableError
+from repro.sandbox.remote import check_runner
 from workers.job import GITHUB_QUEUE, Ending, Job, Stage, make_progress_job
+from workers.ping import answer_ping
 from workers.store import JobStore
+
+log = logging.getLogger(__name__)
 
 
 class _CancelledError(Exception):
@@ -20,22 +27,70 @@ class ExperimentStages:
     store: JobStore
 
     def run(self, job: Job) -> None:
+        if job.stage is Stage.PING:
+            answer_ping(self.store, job)
+            return
         result = None
         if not self.store.is_cancelled(job):
             with suppress(_CancelledError):
-                result = perform(Work.model_validate_json(job.work), _Progress(self.store, job))
+                result = self._perform(job)
         # Asked again because the engine may have turned the interruption into an `error` verdict.
-        if result is None or self.store.is_cancelled(job):
-            self.store.finish(job, Ending.CANCELLED)
+        if result is None or _is_unwanted(self.store, job):
+            self.store.finish(job, job.outcome or Ending.CANCELLED)
         else:
-            self._hand_over(job, result)
+            hand_over(self.store, job, result)
 
     def give_up(self, job: Job) -> None:
         reason = f"The bot's worker failed on this report {job.attempts - 1} times, so the bot gave up."
-        self._hand_over(job, Result.failure(reason))
+        hand_over(self.store, job, Result.failure(reason))
 
-    def _hand_over(self, job: Job, result: Result) -> None:
-        self.store.advance(job, Stage.PUBLISH, GITHUB_QUEUE, result=result.model_dump_json())
+    def is_ready(self) -> bool:
+        try:
+            if socket := self.store.settings.repro_runner_socket:
+                check_runner(socket)
+        except SandboxUnavailableError as error:
+            log.warning("taking no job: %s", error)
+            return False
+        return True
+
+    def tend(self) -> None:
+        """An experiment worker has no chores."""
+
+    def _perform(self, job: Job) -> Result:
+        with open_runner(self.store.settings.repro_runner_socket) as runner:
+            watched = _WatchedRunner(runner)
+            result = perform(Work.model_validate_json(job.work), _Progress(self.store, job), watched)
+        if watched.loss:  # the engine has made a verdict of it, but a runner that is restarting deserves another try
+            raise watched.loss
+        return result
+
+
+def hand_over(store: JobStore, job: Job, result: Result, **fields: str) -> None:
+    store.advance(job, Stage.PUBLISH, GITHUB_QUEUE, result=result.model_dump_json(), **fields)
+
+
+def _is_unwanted(store: JobStore, job: Job) -> bool:
+    """An experiment need not end, or lose its result, because Redis is restarting."""
+    try:
+        return store.is_cancelled(job)
+    except RedisError:
+        return False
+
+
+class _WatchedRunner:
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self.loss: SandboxUnavailableError | None = None
+
+    def run(self, request: RunRequest) -> RunResult:
+        try:
+            return self._runner.run(request)
+        except SandboxUnavailableError as error:
+            self.loss = error
+            raise
+
+    def close(self) -> None:
+        self._runner.close()
 
 
 class _Progress:
@@ -47,10 +102,11 @@ class _Progress:
         self._last_shown = time.monotonic()
 
     def __call__(self, step: str) -> None:
-        with suppress(RedisError):  # an experiment need not end because Redis is restarting
-            self._store.renew(self._job)
-            if self._store.is_cancelled(self._job):
-                raise _CancelledError
-            if time.monotonic() - self._last_shown >= self._store.settings.repro_progress_seconds:
-                self._last_shown = time.monotonic()
+        if _is_unwanted(self._store, self._job):
+            raise _CancelledError
+        # A follow-up shows none, since the comment already holds an answer.
+        is_due = time.monotonic() - self._last_shown >= self._store.settings.repro_progress_seconds
+        if is_due and not self._job.follow_ups:
+            self._last_shown = time.monotonic()
+            with suppress(RedisError):
                 self._store.add(make_progress_job(self._job, step))

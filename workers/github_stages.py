@@ -8,18 +8,27 @@ from bot import conversation
 from bot.client import Client
 from bot.errors import PermanentError
 from bot.plan import Plan
+from bot.settings import GitHubSettings
 from bot.trigger import Trigger
 from bot.work import Result
-from workers.job import GITHUB_QUEUE, Ending, Job, Stage, parent_id
+from repro.hardware.card import Card
+from repro.verdict import Outcome
+from workers.chores import Chores
+from workers.job import GITHUB_QUEUE, GPU_QUEUE, Ending, Job, Stage
+from workers.ping import answer_ping
 from workers.seal import Sealer
 from workers.store import JobStore
 
+MAX_FOLLOW_UPS = 8
 
-@dataclass(frozen=True)
+
 class GitHubStages:
-    store: JobStore
-    sealer: Sealer
-    client: Client
+    def __init__(self, store: JobStore, sealer: Sealer, client: Client, settings: GitHubSettings | None = None) -> None:
+        """Without `settings`, missed deliveries are not looked for."""
+        self.store = store
+        self.sealer = sealer
+        self.client = client
+        self._chores = Chores(store, settings)
 
     def run(self, job: Job) -> None:
         match job.stage:
@@ -29,6 +38,10 @@ class GitHubStages:
                 self._show_progress(job)
             case Stage.PUBLISH:
                 self._publish(job)
+            case Stage.PING:
+                answer_ping(self.store, job)
+            case Stage.REDELIVER:
+                self._chores.redeliver(job)
             case _:
                 raise PermanentError(f"stage {job.stage} does not belong on the GitHub queue")
 
@@ -40,29 +53,44 @@ class GitHubStages:
         else:
             self.store.finish(job, Ending.FAILED, job.error or f"{job.stage} kept stopping its worker")
 
+    def is_ready(self) -> bool:
+        return True
+
+    def tend(self) -> None:
+        self._chores.tend()
+
     def _admit(self, job: Job) -> None:
         trigger = self.sealer.open(job.id, Trigger, job.trigger)
         plan = conversation.admit(trigger, self.client, _JobHost(self.store, job.id, trigger))
         if plan is None:
             self.store.finish(job, Ending.DECLINED)
-            return
-        sealed = self.sealer.seal(job.id, plan)
-        if plan.work is None:
-            self.store.advance(job, Stage.PUBLISH, GITHUB_QUEUE, plan=sealed)
         else:
-            self.store.advance(job, Stage.EXPERIMENT, plan.work.queue, plan=sealed, work=plan.work.model_dump_json())
+            self._begin(job, plan)
+
+    def _begin(self, job: Job, plan: Plan, **fields: str | int) -> None:
+        fields |= {"plan": self.sealer.seal(job.id, plan), "result": ""}
+        if plan.work is None:
+            self.store.advance(job, Stage.PUBLISH, GITHUB_QUEUE, **fields)
+        else:
+            self.store.advance(job, Stage.EXPERIMENT, plan.work.queue, work=plan.work.model_dump_json(), **fields)
 
     def _show_progress(self, side_job: Job) -> None:
-        job = self.store.get(parent_id(side_job))
-        if job and job.stage is Stage.EXPERIMENT and not self.store.is_cancelled(job):
+        job = self.store.get(side_job.delivery_id or "")
+        if job and job.stage is Stage.EXPERIMENT and not job.follow_ups and not self.store.is_cancelled(job):
             conversation.show_progress(*self._open(job), side_job.progress, self.client)
         self.store.finish(side_job, Ending.ANSWERED)
 
     def _publish(self, job: Job) -> None:
         trigger, plan = self._open(job)
         result = _read_result(job) if plan.work else None
-        conversation.publish(trigger, plan, result, self.client)
-        self.store.finish(job, result.outcome if result else Ending.ANSWERED)
+        follow_up = conversation.publish(trigger, plan, result, self.client)
+        outcome = result.outcome if result else job.outcome or Ending.ANSWERED
+        if outcome == Outcome.ERROR:  # a follow-up that fails leaves the earlier answer standing
+            outcome = job.outcome or outcome
+        if follow_up and job.follow_ups < MAX_FOLLOW_UPS:
+            self._begin(job, follow_up, follow_ups=job.follow_ups + 1, outcome=outcome)
+        else:
+            self.store.finish(job, outcome)
 
     def _open(self, job: Job) -> tuple[Trigger, Plan]:
         return self.sealer.open(job.id, Trigger, job.trigger), self.sealer.open(job.id, Plan, job.plan)
@@ -90,4 +118,15 @@ class _JobHost:
         return self.store.spend(quota, self.job_id, limit, seconds)
 
     def has_worker(self, queue: str) -> bool:
-        return self.store.has_worker(queue)
+        return self.store.board.has_worker(queue)
+
+    def gpu_card(self) -> Card | None:
+        return read_card(self.store)
+
+
+def read_card(store: JobStore) -> Card | None:
+    """The card that a live GPU worker advertises."""
+    try:
+        return Card.model_validate_json(store.board.read_worker(GPU_QUEUE) or "")
+    except ValidationError:
+        return None

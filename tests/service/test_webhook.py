@@ -74,8 +74,8 @@ def test_health_and_metrics_describe_the_store(web, store, event):
         web.post("/webhook", **make_delivery(event))
     job = store.claim("github")
     store.finish(job, "declined")
-    store.note_stage_time(job.stage, 1.5)
-    store.note_worker("cpu")
+    store.board.note_stage_time(job.stage, 1.5)
+    store.board.note_worker("cpu")
     assert web.get("/healthz").json == {"workers": {"github": False, "cpu": True, "gpu": False}}
     assert set(web.get("/metrics").text.splitlines()) >= {
         'reprobot_queue_jobs{queue="github"} 1.0',

@@ -93,7 +93,7 @@ def test_a_newer_command_cancels_a_waiting_experiment(store, issue, admit):
 def test_a_long_experiment_shows_progress_and_stops_when_superseded(store, issue, admit, drain_github, monkeypatch):
     steps = []
 
-    def experiment(work, progress):
+    def experiment(work, progress, runner):
         for step in ("first step", "second step"):
             progress(step)
             steps.append(step)
@@ -115,4 +115,4 @@ def test_late_progress_never_replaces_the_result(store, issue, admit, drain_gith
     drain_github()
     assert "The result" in issue.bot_comments[0].body
     assert store.get(side_job.id) is None
-    assert store.read_counters()["runs:progress"] == 1
+    assert store.board.read_counters()["runs:progress"] == 1

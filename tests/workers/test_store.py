@@ -11,7 +11,7 @@ from workers.store import JobStore, LeaseLostError
 
 
 def add(store, job_id="a", subject=None, **fields):
-    return store.add(Job(id=job_id, subject=subject or job_id, order="1", **fields))
+    return store.add(Job(id=job_id, subject=subject or job_id, order="1", **fields)).is_new
 
 
 def with_settings(store, **changes):
@@ -30,7 +30,7 @@ def test_a_finished_job_is_kept_for_a_time_and_not_run_again(store, redis_server
     assert not add(store)
     assert store.claim("github") is None
     assert 13 < redis_server.client.ttl("reprobot:job:a") / 86400 <= 14
-    assert store.read_counters() == {"outcome:reproduced": 1}
+    assert store.board.read_counters() == {"outcome:reproduced": 1}
 
 
 def test_jobs_survive_a_crash_of_redis(store, redis_server):
@@ -96,8 +96,8 @@ def test_a_job_that_waited_in_a_frozen_redis_is_not_stored(store, redis_server, 
     add(store, "earlier")
     redis_server.client.config_resetstat()
     impatient = JobStore(store.settings, timeout=0.2)
-    before_the_freeze = impatient._now()
-    monkeypatch.setattr(impatient, "_now", lambda: before_the_freeze)
+    before_the_freeze = impatient.now()
+    monkeypatch.setattr(impatient, "now", lambda: before_the_freeze)
     with redis_server.frozen(), pytest.raises(RedisError):
         add(impatient)
     wait_until(lambda: "errorstat_ERR" in redis_server.client.info("errorstats"))
