@@ -32,3 +32,26 @@ accuracy: setup
 
 lock:
 	$(BIN)/uv pip compile --quiet --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml -o requirements.txt
+
+.PHONY: test-compose compose-inputs faults burst
+
+# make test-compose [BASE=IMAGE] [MICROMAMBA=IMAGE] [OFFLINE=1] [COMPOSE="docker compose"]
+test-compose: compose-inputs
+	$(BIN)/pytest tests/compose/check_stack.py
+
+compose-inputs: setup .tools/compose/shelf $(if $(OFFLINE),.tools/compose/vendor)
+
+.tools/compose/shelf: | setup
+	$(BIN)/python -m pip download --quiet --only-binary :all: --dest $@.part --python-version 3.11 mxnet==1.9.1 numpy==1.23.5
+	$(BIN)/python -m pip download --quiet --only-binary :all: --dest $@.part --python-version 3.7 numpy==1.21.6
+	mv $@.part $@
+
+.tools/compose/vendor: pyproject.toml requirements.txt | setup
+	PYTHON=$(BIN)/python scripts/vendor $@.part
+	rm -rf $@ && mv $@.part $@
+
+faults: setup redis
+	$(BIN)/python -m benchmarks.faults
+
+burst: setup redis
+	$(BIN)/python -m benchmarks.burst

@@ -3,6 +3,7 @@
 import typer
 
 from cli import envs, jobs
+from cli.doctor import doctor
 from cli.parse import parse
 from cli.run import run
 from cli.runner import runner
@@ -14,6 +15,7 @@ app.command()(parse)
 app.command()(runner)
 app.add_typer(envs.app, name="envs")
 app.command()(serve)
+app.command()(doctor)
 app.add_typer(jobs.app, name="jobs")
 
 
