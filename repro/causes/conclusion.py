@@ -13,6 +13,7 @@ from repro.figures import counted, figure
 from repro.sandbox.protocol import Ending
 from repro.verdict import CauseId, Confidence, Outcome, Row, State, Verdict
 
+MORE_TIME = "Run it again with a larger time budget, or with a smaller script."
 NARROW_MODES = (CauseId.TF32, CauseId.GEMM_MODE)
 # These errors say that the script is incomplete. Others may come from running it here and not at the reporter's.
 INCOMPLETE_SCRIPT = ("NameError", "SyntaxError", "IndentationError", "FileNotFoundError", "ModuleNotFoundError")
@@ -30,7 +31,7 @@ def conclude(evidence: Evidence, diagnosis: Diagnosis) -> Verdict:
         verdict = Verdict(
             outcome=Outcome.ERROR,
             summary="The time budget ran out before the search for the symptom ended.",
-            next_step="Run it again with a larger time budget, or with a smaller script.",
+            next_step=MORE_TIME,
         )
     elif diagnosis.search.anchor:
         verdict = _showed(evidence, diagnosis, diagnosis.search.anchor)
@@ -61,6 +62,8 @@ def unrunnable(evidence: Evidence, run: Run) -> Verdict:
             else "Check the bot's environments."
         )
         return Verdict(outcome=Outcome.ERROR, summary=summary, matrix=rows, next_step=step)
+    if needed := evidence.framework.why_unrunnable(evidence.situation, run.raised):
+        return Verdict(outcome=Outcome.NEEDS_INFO, summary=summary, matrix=rows, missing=(needed,))
     if evidence.framework.poses_gpu(evidence.report) and run.raised.type not in INCOMPLETE_SCRIPT:
         step = "Run it on a GPU: the error may only mean that a CPU lacks a kernel."
         return Verdict(
@@ -79,10 +82,12 @@ def _showed(evidence: Evidence, diagnosis: Diagnosis, anchor: Anchor) -> Verdict
         findings = _unexplained(evidence, anchor)
     if probe:
         step = "Run the probe below on the GPU, paste its output here, and ask again: a CPU cannot settle this."
+    elif diagnosis.wanted and (top is None or top.confidence is Confidence.SUSPECTED):
+        step = MORE_TIME
+    elif top:
+        step = top.workaround
     else:
-        step = (
-            top.workaround if top else "Check the script's expected value first; if it holds, this needs a maintainer."
-        )
+        step = "Check the script's expected value first; if it holds, this needs a maintainer."
     return Verdict(
         outcome=Outcome.EMULATED if anchor.cell.emulated else Outcome.REPRODUCED,
         summary="" if top or diagnosis.wanted else "No setting that was tried explains it.",
@@ -153,7 +158,7 @@ def _absence(processes: int, trials: int) -> str:
 
 
 def _caveats(evidence: Evidence) -> tuple[str, ...]:
-    caveats = list(evidence.baseline.trace.substitutions)
+    caveats = [*evidence.baseline.trace.substitutions, *evidence.framework.caveats(evidence.situation)]
     if evidence.framework.poses_gpu(evidence.report):
         emulated = any(tally.cell.emulated for tally in evidence.tallies.values())
         caveats.append(

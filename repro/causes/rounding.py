@@ -36,7 +36,7 @@ def judge(case: Case) -> Judgement:
         and (other := case.first_cure(Role.GRAPH, Role.BACKEND, Role.LAYOUT)[0])
     ):
         return Excluded(f"the gap is large, and gone with {other.label}")
-    checked = [check for check in audited.checks if check.status != "unchecked"]
+    checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
     worst = stalled or max(checked, key=lambda check: check.error, default=None)
     if stalled:
         replay = f"Adding its terms one by one in {stalled.dtype} gives this very value: the sum stalls."

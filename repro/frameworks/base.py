@@ -6,7 +6,7 @@ from packaging.version import InvalidVersion, Version
 
 from repro.environments.environment import Environment
 from repro.experiment.cell import Role, Switch
-from repro.experiment.run import Trace
+from repro.experiment.run import Failure, Trace
 from repro.intake.report import Report
 from repro.verdict import CauseId
 
@@ -113,6 +113,13 @@ class Framework:
             return "`NVIDIA_TF32_OVERRIDE=0` was set"
         if "float32" not in situation.posed_gemm_types():
             return "the script runs no float32 GEMM on the GPU"
+        return None
+
+    def caveats(self, situation: Situation) -> tuple[str, ...]:
+        return ()
+
+    def why_unrunnable(self, situation: Situation, failure: Failure) -> str | None:
+        """What the reporter must supply, where the framework knows better than the error's text."""
         return None
 
     def has_other_kernel(self, operator: str) -> bool:

@@ -41,6 +41,7 @@ class Context:
         if key in self._sites or len(self._sites) < MAX_OPERATOR_SITES:
             site = self._sites.setdefault(key, {"dtypes": set(), "gemm": gemm, "posed": False})
             site["dtypes"].update(dtypes)
+            site["gemm"] = site["gemm"] or gemm
             site["posed"] = site["posed"] or posed
 
     def acted(self, option: str, operator: str) -> None:

@@ -12,7 +12,7 @@ from ..adapters.base import Adapter
 from ..context import Context, script_lines
 
 MAX_OUTPUTS = 2000
-MAX_OUTPUT_CHARS = 20000
+MAX_OUTPUT_CHARS = 100_000
 MAX_COMPARISONS_PER_LINE = 12
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import sys
 from typing import Collection
 
 from .gaps import called_name
@@ -20,8 +21,8 @@ OPERATORS = {
     ast.Eq: "eq",
     ast.NotEq: "ne",
 }
-# A compiler would trace into the recorder, and so compile another program than the reporter's.
-COMPILERS = frozenset(["compile", "jit", "script", "trace", "export", "prim_func", "ir_module", "pmap"])
+# PyTorch's compilers would trace into the recorder, and so compile another program than the reporter's.
+COMPILERS = frozenset(["compile", "jit", "script", "trace", "export"])
 
 
 def _hook(method: str, *arguments: ast.expr) -> ast.Call:
@@ -42,7 +43,7 @@ class Rewriter(ast.NodeTransformer):
         self._echo_lines = echo_lines
         self._comparisons = comparisons
         self._intercept = intercept
-        self._compiles = any(called_name(node) in COMPILERS for node in ast.walk(tree))
+        self._compiles = "torch" in sys.modules and any(called_name(node) in COMPILERS for node in ast.walk(tree))
 
     def visit_Expr(self, node: ast.Expr) -> ast.AST:
         self.generic_visit(node)

@@ -6,10 +6,11 @@ Every switch acts on single imperative operators. Hybridized blocks and bound sy
 
 from __future__ import annotations
 
+import sys
 from typing import TYPE_CHECKING
 
 from ..base import Adapter
-from .loading import load_mxnet, restore_openmp
+from .loading import load_mxnet, restore_openmp, survives_fork
 
 if TYPE_CHECKING:
     from ...formats import Array
@@ -18,10 +19,13 @@ if TYPE_CHECKING:
 class MXNetAdapter(Adapter):
     @staticmethod
     def preload() -> None:
-        load_mxnet()
-        from . import hooks  # noqa: F401
+        if survives_fork():
+            load_mxnet()
+            from . import hooks, state  # noqa: F401
 
     def install(self) -> None:
+        if "mxnet" not in sys.modules:
+            load_mxnet()
         from .hooks import Hooks
 
         restore_openmp()

@@ -100,8 +100,7 @@ class Audit:
     def layer(self, op: Op, proceed: Callable[[Op], list[Any]], differentiated: bool | None = None) -> list[Any]:
         recording = mx.autograd.is_recording()
         requests = [self._request(array) if differentiated or recording else None for array in op.inputs]
-        checkable = op.inputs and op.dense and op.name not in COPIES and op.name != "Custom" and not is_random(op)
-        call = MXNetCall(op) if checkable else None
+        call = _replayable(op)
         outputs = proceed(op)
         outputs[0].wait_to_read()  # an operator that fails must fail here, under its own name
         if call is not None:
@@ -152,6 +151,16 @@ class Audit:
                     break
         check = {"status": "wrong", "error": error, "against": "the same operators run one by one"}
         self.auditor.record(blamed, "graph", dict(check, allowed=_allowed_graph_error(blamed.working_type)))
+
+
+def _replayable(op: Op) -> MXNetCall | None:
+    if not op.inputs or not op.dense or op.name == "Custom" or is_random(op):
+        return None
+    if op.name not in COPIES:
+        return MXNetCall(op)
+    # `astype` is a copy into an array of another type.
+    converts = isinstance(op.out, NDArray) and is_float(op.out) and type_name(op.out) != type_name(op.inputs[0])
+    return MXNetCall(Op("Cast", op.inputs, {"dtype": type_name(op.out)})) if converts else None
 
 
 def _keeper_of_head(call: Call) -> Callable[[Array], Array]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import importlib.util
 import os
 import re
 import sys
@@ -11,6 +12,15 @@ announced = {"engine": "default"}
 MAX_LOG_BYTES = 60000
 OPENMP_SETTINGS_BYTES = 8  # its first two fields: whether it is enabled, and the most threads
 _saved_openmp: dict[int, bytes] = {}
+
+
+def survives_fork() -> bool:
+    """Before 1.5, the thread that runs Python operators and gradients is started at import and lost in a fork."""
+    spec = importlib.util.find_spec("mxnet")
+    if spec is None or spec.origin is None:
+        return True  # so that the parent's import says what is wrong
+    with open(os.path.join(os.path.dirname(spec.origin), "libinfo.py"), encoding="utf-8") as file:
+        return not re.search(r"__version__ = .(0|1\.[0-4])\.", file.read())
 
 
 def _openmp_settings() -> int | None:

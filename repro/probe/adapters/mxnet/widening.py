@@ -116,6 +116,12 @@ def widen_created_arrays(context: Context) -> None:
 
         return create_wide
 
+    def astype(array: Any, wanted: Any, *arguments: Any, **keywords: Any) -> Any:
+        narrows = np.dtype(wanted).name in ("float16", "float32")
+        return convert(array, dtype if narrows else wanted, *arguments, **keywords)
+
+    convert = NDArray.astype
+    NDArray.astype = lambda array, dtype, *arguments, **keywords: astype(array, dtype, *arguments, **keywords)
     utils: Any = importlib.import_module("mxnet.ndarray.utils")
     utils._array = widened(utils._array)
     if hasattr(mx, "np"):

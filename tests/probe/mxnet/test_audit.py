@@ -1,0 +1,109 @@
+"""The audit must stay silent on right operators, whatever their conditioning, and name what is not."""
+
+import pytest
+
+PRELUDE = """
+import mxnet as mx, numpy as np
+from mxnet import nd
+from mxnet.gluon import nn, rnn
+r = lambda *shape: nd.random.normal(shape=shape)
+def train(block, *inputs):
+    if hasattr(block, "initialize"):
+        block.initialize()
+    for x in inputs:
+        x.attach_grad()
+    with mx.autograd.record():
+        y = block(*inputs)
+        loss = (y * nd.random.normal(shape=y.shape).astype(y.dtype)).sum()
+    loss.backward()
+"""
+HEALTHY = {
+    "convolutions": """
+train(nn.Conv2D(4, 3, 2, 1, dilation=2, groups=2), r(2, 4, 9, 9))
+train(nn.Conv1D(3, 2), r(2, 2, 7))
+train(nn.Conv3D(2, 2), r(1, 2, 3, 3, 3))
+train(nn.Conv2DTranspose(4, 3, 2, 1, output_padding=1, groups=2, in_channels=4), r(2, 4, 4, 4))
+""",
+    "normalisation": """
+for layer in (nn.BatchNorm(), nn.BatchNorm(scale=False), nn.LayerNorm(), nn.InstanceNorm(), nn.LayerNorm(axis=1)):
+    train(layer, r(4, 3, 5, 5))
+train(lambda x: nd.L2Normalization(x) + nd.softmax(x, temperature=2) + nd.log_softmax(x, axis=0), r(4, 50))
+""",
+    "kinks and ties": """
+for layer in (nn.MaxPool2D(), nn.AvgPool2D(), nn.Activation("relu"), nn.LeakyReLU(0.1), nd.abs, nd.max, nd.floor):
+    train(layer, nd.ones((1, 2, 4, 4)))
+    train(layer, nd.zeros((1, 2, 4, 4)))
+    train(layer, r(1, 2, 4, 4))
+""",
+    "recurrent": """
+for layer in (rnn.LSTM(5, 2, bidirectional=True), rnn.GRU(5, 2), rnn.RNN(5, activation="tanh"), rnn.RNN(5)):
+    layer.initialize()
+    layer(r(4, 2, 3)).wait_to_read()
+""",
+    "indices": """
+table = r(10, 3)
+train(lambda x: nd.take(x, nd.array([1, 1, 9])), table)
+train(lambda x: nd.pick(x, nd.array([0, 2] * 5)), table)
+train(lambda w: nd.Embedding(nd.array([3, 3, 0]), w, input_dim=10, output_dim=3), table)
+nd.one_hot(nd.argmax(table, 1), 3), nd.topk(table, k=2), nd.sort(table), table > 0.1, table % 0.3
+""",
+    "cancellation and long sums": """
+x = r(100000)
+(x - x.mean()).sum(), (x + 1e4) - 1e4, nd.dot(x, x[::-1]), x.norm(), nd.exp(x * 5), nd.sin(x * 100)
+r(64, 64).astype("float16").sum(axis=1), nd.softmax(r(8, 100).astype("float16"))
+""",
+    "hybridized": """
+net = nn.HybridSequential()
+net.add(nn.Conv2D(8, 3), nn.BatchNorm(), nn.Activation("relu"), nn.MaxPool2D(), nn.Dense(4), nn.Dropout(0.5))
+net.hybridize(static_alloc=True)
+train(net, r(2, 3, 8, 8))
+net(r(2, 3, 8, 8)).wait_to_read()
+""",
+    "numpy arrays": """
+mx.npx.set_np()
+x = mx.np.random.uniform(1, 2, (4, 5))
+x.attach_grad()
+with mx.autograd.record():
+    y = (mx.np.dot(x, x.T).mean(axis=0) ** 2).sum() + mx.np.cumsum(x, 1).std() + mx.np.log(x).sum()
+y.backward()
+""",
+}
+
+
+def audit(probe, body):
+    run = probe(PRELUDE + body, audit="values")
+    assert not run.trouble, run.raised
+    return run
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_right_operators_are_within_their_bounds(probe, name):
+    run = audit(probe, HEALTHY[name])
+    assert run.fault is None
+    assert sum(check.status == "ok" for check in run.checks) > 3 * sum(
+        check.status == "unchecked" for check in run.checks
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "operator", "phase", "status"),
+    [
+        ("nd.exp(nd.array([1, 100]))", "exp", "forward", "range"),
+        ("nd.array([1, 70000]).astype('float16')", "Cast", "forward", "range"),
+        ("nd.L2Normalization(nd.full((1, 64), 200, dtype='float16'))", "L2Normalization", "forward", "range"),
+        ("nd.exp(nd.array([1, -200]))", "exp", "forward", "underflow"),
+        ("nd.sqrt(nd.array([1, -1])) + 1", "sqrt", "forward", "not-finite"),
+        (
+            "w = nd.zeros((1, 1), dtype='float16'); w.attach_grad()\n"
+            "with mx.autograd.record(): y = nd.Embedding(nd.zeros(9000), w, 1, 1, dtype='float16')\n"
+            "y.backward()",
+            "Embedding",
+            "backward",
+            "stalled",
+        ),
+    ],
+)
+def test_what_went_wrong_is_named_with_its_line(probe, body, operator, phase, status):
+    check = next(check for check in audit(probe, body).checks if check.status != "ok")
+    assert (check.operator, check.phase, check.status) == (operator, phase, status)
+    assert check.line > PRELUDE.count("\n")
