@@ -131,8 +131,10 @@ def _never_showed(evidence: Evidence, diagnosis: Diagnosis) -> Verdict:
     if report.device not in ("gpu", "tpu"):
         if not symptom.knows_right and not any(claim.role == "expected" for claim in report.claims):
             step = "Add a check that fails on the wrong result, with seeded inputs, and ask again."
+        elif not report.reported_version:
+            step = "The report names no version, so the newest was tried. Say which one shows it, and ask again."
         else:
-            step = "Paste the exact version and how it was built or installed, and ask again."
+            step = "Say how the framework was built or installed, and on which processor and system; then ask again."
         return Verdict(outcome=Outcome.NOT_REPRODUCED, findings=tuple(findings), next_step=step)
     emulation = diagnosis.search.emulation if diagnosis.search else None
     if acted := [tally for tally in (emulation.tried if emulation else ()) if tally.proof and tally.completed]:

@@ -30,11 +30,9 @@ def judge(case: Case) -> Judgement:
         return still_wrong(tried[:1])
     stalled = audited.first_check("stalled")
     # float64 also takes other kernels and runs eagerly, so for a large gap its cure is not enough.
-    if (
-        not case.within_rounding
-        and not stalled
-        and (other := case.first_cure(Role.GRAPH, Role.BACKEND, Role.LAYOUT)[0])
-    ):
+    graph_checked = any(check.phase == "graph" and check.status == "ok" for check in audited.checks)
+    paths = (Role.BACKEND, Role.LAYOUT) if graph_checked else (Role.GRAPH, Role.BACKEND, Role.LAYOUT)
+    if not case.within_rounding and not stalled and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
     worst = stalled or max(checked, key=lambda check: check.error, default=None)

@@ -35,6 +35,8 @@ def result_of(tally: Tally, symptom: Symptom) -> str:
     sizes = [each.size for each in tally.readings if each.size is not None and math.isfinite(each.size)]
     seeds = len({run.cell.seed for run in tally.runs})
     if symptom.unit and len(sizes) == len(tally.runs) and figure(min(sizes)) != figure(max(sizes)):
+        if tally.state is State.ABSENT and seeds == 1:
+            return max(tally.readings, key=lambda each: each.size or 0).text
         spread = f"{symptom.unit} {figure(min(sizes))} to {figure(max(sizes))}"
         if seeds > 1:
             return f"{spread} over {seeds} seeds"

@@ -41,7 +41,8 @@ def headline(verdict: Verdict) -> str:
 
 
 def introduction(verdict: Verdict) -> str:
-    symptom = f"Symptom: {verdict.symptom}." if verdict.symptom else ""
+    showed = verdict.outcome in (Outcome.REPRODUCED, Outcome.EMULATED)
+    symptom = f"{'Symptom' if showed else 'Looked for'}: {verdict.symptom}." if verdict.symptom else ""
     ran = f"Ran on {verdict.framework} {verdict.ran_version}." if verdict.framework and verdict.ran_version else ""
     return " ".join(filter(None, [verdict.summary, symptom, ran]))
 

@@ -35,7 +35,7 @@ class FailedCheck(Symptom):
 
     def __init__(self, pasted: Raised | None, baseline: Run) -> None:
         self.size = size_in(pasted.message) if pasted else None
-        self.reported = self._describe(self.size)
+        self.reported = self._describe(self.size) if pasted else ""
         self._line = baseline.raised.line if baseline.raised and baseline.raised.type == FAILED_CHECK else None
 
     def _describe(self, size: float | None, verb: str = "fails") -> str:

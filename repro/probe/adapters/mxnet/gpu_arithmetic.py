@@ -10,7 +10,7 @@ import numpy as np
 from ...context import Context
 from ...formats import Array, round_to
 from .kinds import CASTS, COPIES, GPU_HALF_KERNELS, ROUNDED_GEMMS, contraction_axes, is_gemm, is_random
-from .operators import GradientTap, Op, call, cast, is_float, overwrite, to_numpy, type_name
+from .operators import GradientTap, Op, call, cast, is_float, overwrite, plain_copy, to_numpy, type_name
 from .widening import Widener
 
 MAX_PARTS = 256
@@ -18,7 +18,7 @@ WITH_BIAS = ("Convolution", "Deconvolution", "FullyConnected")
 
 
 def rounded(array: Any, name: str) -> Any:
-    copy = call("_copy", array)
+    copy = plain_copy(array)
     overwrite(copy, round_to(to_numpy(array), name))
     return copy
 
@@ -90,7 +90,7 @@ class GpuArithmetic:
         # Autograd keeps the inputs of the recorded call, and no GEMM's backward pass reads its output.
         result = backward.run()[0]
         if forward is not backward:
-            result = call("_copy", result)
+            result = plain_copy(result)
             overwrite(result, _unrecorded(forward))
         return result if passes == "forward" else GradientTap(lambda gradient: round_to(gradient, name))(result)
 
@@ -101,7 +101,7 @@ class GpuArithmetic:
             return None
         name, length = self._gemm["accumulate"], op.inputs[0].shape[axes[0]]
         edges = np.linspace(0, length, min(length, self._gemm.get("parts", MAX_PARTS)) + 1).astype(int).tolist()
-        result = call("_copy", op.run()[0])
+        result = plain_copy(op.run()[0])
         total = np.zeros(result.shape, np.float32)
         for begin, end in zip(edges, edges[1:]):
             with mx.autograd.pause():

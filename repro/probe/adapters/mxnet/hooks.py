@@ -15,7 +15,7 @@ from .device import is_posed, pose_as_gpu
 from .executors import GraphCall, bind_mixed_types, hook_cached_ops, hook_executors
 from .gpu_arithmetic import GpuArithmetic
 from .kinds import BATCH_NORMS, drops_out, is_gemm
-from .operators import Op, call, hook_operators, is_float, overwrite, type_name, unhooked
+from .operators import Op, hook_operators, is_float, plain_copy, type_name, unhooked
 from .weights import substitute_pretrained
 from .widening import Widener, fit_head_gradients, widen_created_arrays
 
@@ -119,9 +119,7 @@ class Hooks:
             and not BATCH_NORMS.search(op.name)
             and self._context.selects(op.name)
         ):
-            op.inputs = [call("_copy", array) for array in op.inputs]
-            for array in op.inputs:
-                overwrite(array, array.asnumpy())
+            op.inputs = [plain_copy(array) if is_float(array) else array for array in op.inputs]
             self._context.acted("contiguous", op.name)
         return proceed(op)
 

@@ -80,6 +80,11 @@ def call(name: str, *inputs: Any, **attributes: Any) -> Any:
     return Op(name, list(inputs), attributes).run()[0]
 
 
+def plain_copy(array: Any) -> Any:
+    """A copy that is no view, and that MKLDNN, which has no such kernel, cannot leave in a blocked layout."""
+    return call("_mul_scalar", array, scalar=1) if type_name(array) != "bfloat16" else call("_copy", array)
+
+
 def cast(array: Any, dtype: str) -> Any:
     current = type_name(array)
     if current == dtype:
