@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 from urllib.parse import urljoin
@@ -36,7 +36,7 @@ class Fetched:
     notes: tuple[str, ...]  # what was refused and why, as sentences for the comment
 
 
-class _RefusedError(Exception):
+class RefusedError(Exception):
     """The message completes "... was not fetched: "."""
 
 
@@ -44,12 +44,13 @@ def fetch_attachments(
     attachments: Sequence[Attachment],
     *,
     api_url: str,
-    needed: Sequence[str] = (),
+    needed: Sequence[str] | Callable[[Mapping[str, bytes]], Sequence[str]] = (),
     token: str | None = None,
     limits: FetchLimits | None = None,
 ) -> Fetched:
     """Archives are kept and also unpacked. A file is also placed under the path in `needed` that clearly means it.
 
+    `needed` may be a function of the files, since the script may be one of them.
     `token` goes only to the API's gist endpoint. With it, a link could reach another repository's private attachment.
     """
     fetcher = _Fetcher(GitHubHosts(api_url), token, limits or FetchLimits())
@@ -58,13 +59,18 @@ def fetch_attachments(
         try:
             for name, content in fetcher.download(attachment):
                 fetcher.keep(name, content)
-        except _RefusedError as error:
+        except RefusedError as error:
             fetcher.notes.append(f"{quoted(attachment.name)} was not fetched: {error}.")
     if len(distinct) > fetcher.limits.attachments:
         fetcher.notes.append(f"Only the first {fetcher.limits.attachments} of {len(distinct)} links were followed.")
-    for path in filter(None, map(safe_name, needed)):
+    for path in filter(None, map(safe_name, needed(fetcher.files) if callable(needed) else needed)):
         fetcher.place(path)
     return Fetched(fetcher.files, tuple(fetcher.notes))
+
+
+def fetch_one(url: str, *, api_url: str, limits: FetchLimits) -> bytes:
+    """For an address that GitHub's API gave. Raises RefusedError."""
+    return _Fetcher(GitHubHosts(api_url), None, limits).get(url)
 
 
 class _Fetcher:
@@ -78,18 +84,18 @@ class _Fetcher:
 
     def download(self, attachment: Attachment) -> Iterator[tuple[str, bytes]]:
         if self._hosts.is_file(attachment.url):
-            yield attachment.name, self._get(attachment.url)
+            yield attachment.name, self.get(attachment.url)
         elif gist := self._hosts.gist_api_url(attachment.url):
             yield from self._gist_files(gist)
         else:
-            raise _RefusedError("only attachments and gists on this GitHub are fetched")
+            raise RefusedError("only attachments and gists on this GitHub are fetched")
 
     def keep(self, name: str, content: bytes) -> None:
         path = safe_name(name)
         if not path or collides(path, self.files):
-            raise _RefusedError("its name is unsafe or already taken")
+            raise RefusedError("its name is unsafe or already taken")
         if len(content) > self._room() or len(self.files) >= self.limits.files:
-            raise _RefusedError("the report's files are too many or too large together")
+            raise RefusedError("the report's files are too many or too large together")
         self.files[path] = content
         try:
             members = unpack(path, content, max_bytes=self._room(), max_files=self.limits.files - len(self.files))
@@ -115,44 +121,44 @@ class _Fetcher:
 
     def _gist_files(self, url: str) -> Iterator[tuple[str, bytes]]:
         try:
-            for name, file in json.loads(self._get(url, self._token))["files"].items():
+            for name, file in json.loads(self.get(url, self._token))["files"].items():
                 # The API cuts long files short, and recodes those that are not UTF-8.
                 whole = not file.get("truncated") and file.get("encoding", "utf-8") == "utf-8" and "content" in file
-                yield name, file["content"].encode() if whole else self._get(file["raw_url"])
+                yield name, file["content"].encode() if whole else self.get(file["raw_url"])
         except (ValueError, KeyError, TypeError, AttributeError):
-            raise _RefusedError("GitHub's answer was not a gist") from None
+            raise RefusedError("GitHub's answer was not a gist") from None
 
-    def _get(self, url: str, token: str | None = None) -> bytes:
+    def get(self, url: str, token: str | None = None) -> bytes:
         for _ in range(self.limits.redirects + 1):
             if not self._hosts.serves(url):
-                raise _RefusedError("it leads to a host other than this GitHub")
+                raise RefusedError("it leads to a host other than this GitHub")
             try:
                 with _OneRequest() as session, session.fetch(url, token, self._seconds_left()) as response:
                     if not response.is_redirect:
                         return self._body(response)
                     url, token = urljoin(url, response.headers["Location"]), None
             except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError):
-                raise _RefusedError("the download failed or timed out") from None
-        raise _RefusedError("it redirects too often")
+                raise RefusedError("the download failed or timed out") from None
+        raise RefusedError("it redirects too often")
 
     def _body(self, response: requests.Response) -> bytes:
         if response.status_code != 200:
-            raise _RefusedError(f"GitHub answered {response.status_code}")
+            raise RefusedError(f"GitHub answered {response.status_code}")
         if response.headers.get("Content-Type", "").startswith("text/html") and "/login" in response.url:
-            raise _RefusedError("GitHub asks for a login")
+            raise RefusedError("GitHub asks for a login")
         cap = min(self.limits.file_bytes, self._room())
         body = bytearray()
         while chunk := response.raw.read1(CHUNK_BYTES, decode_content=True):
             self._seconds_left()
             body += chunk
             if len(body) > cap:
-                raise _RefusedError(f"it is larger than {cap / MB:g} MB")
+                raise RefusedError(f"it is larger than {cap / MB:g} MB")
         return bytes(body)
 
     def _seconds_left(self) -> float:
         left = self._deadline - time.monotonic()
         if left <= 0:
-            raise _RefusedError(f"the {self.limits.seconds:g} s allowed for downloads ran out")
+            raise RefusedError(f"the {self.limits.seconds:g} s allowed for downloads ran out")
         return left
 
 

@@ -1,63 +1,141 @@
 """Authenticated PyGithub clients, with every failure sorted into permanent or retryable."""
 
+import logging
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
 from typing import Any
 
 import jwt
 import requests
-from github import Auth, Github, GithubException, GithubIntegration, RateLimitExceededException
+from github import Auth, Github, GithubException, GithubIntegration, RateLimitExceededException, UnknownObjectException
 from github.Issue import Issue
 
 from bot.errors import PermanentError, RetryableError
-from bot.settings import GitHubSettings, SettingsError
+from bot.settings import ApiSettings, SettingsError
 from bot.trigger import Trigger
 
+log = logging.getLogger(__name__)
+
 RATE_LIMIT_WAIT_SECONDS = 60  # GitHub's advice for a limit that names no time
+PAGE_SIZE = 100
+NOT_INSTALLED = 0  # in place of an installation's id
+
+
+@dataclass(frozen=True)
+class Repository:
+    """One request a call. PyGithub's own objects make more, whenever a field that they lack is read."""
+
+    name: str
+    api_url: str
+    session: Github
+
+    def issue(self, number: int) -> Issue:
+        """Not yet fetched."""
+        return self.session.get_repo(self.name).get_issue(number)
+
+    def get(self, path: str, **parameters: str | int) -> Any:
+        return self.session.requester.requestJsonAndCheck("GET", f"/repos/{self.name}/{path}", parameters)[1]
+
+    def walk(self, path: str, **parameters: str | int) -> Iterator[Any]:
+        url: str | None = f"/repos/{self.name}/{path}"
+        query: dict[str, str | int] | None = {**parameters, "per_page": PAGE_SIZE}
+        while url:
+            headers, page = self.session.requester.requestJsonAndCheck("GET", url, query)
+            yield from page
+            links = requests.utils.parse_header_links(headers.get("link", ""))
+            url, query = next((link["url"] for link in links if link.get("rel") == "next"), None), None
+
+    def locate(self, path: str) -> str:
+        """Where a download is."""
+        return str(self.session.requester.requestJsonAndCheck("GET", f"/repos/{self.name}/{path}")[0].get("location"))
+
+    def send(self, method: str, path: str, body: object) -> None:
+        self.session.requester.requestJsonAndCheck(method, f"/repos/{self.name}/{path}", input=body)
 
 
 class Client:
     """Keeps connections and tokens, so each process needs its own, first used after the fork and by one thread."""
 
-    def __init__(self, settings: GitHubSettings) -> None:
+    def __init__(self, settings: ApiSettings) -> None:
         self._settings = settings
         self._app = _authenticate_app(settings)
         self._sessions: dict[int | None, Github] = {}
+        self._limited_until: dict[int | None, float] = {}
+
+    @property
+    def app_id(self) -> str | None:
+        return self._settings.github_app_id
+
+    @contextmanager
+    def open_repository(self, name: str, installation_id: int | None) -> Iterator[Repository]:
+        """Failures within the block leave it as the errors of bot.errors."""
+        with self._sorting_failures(installation_id if self._app else None):
+            yield Repository(name, self._settings.github_api_url, self._session(installation_id))
 
     @contextmanager
     def open_issue(self, trigger: Trigger) -> Iterator[Issue]:
-        """The trigger's issue, not yet fetched. Failures within the block leave it as the errors of bot.errors."""
-        try:
-            repository = self._session(trigger.installation_id).get_repo(trigger.issue.repository)
-            yield repository.get_issue(trigger.issue.number)
-        except GithubException as error:
-            if error.status == HTTPStatus.UNAUTHORIZED:
-                self._sessions.pop(trigger.installation_id, None)  # PyGithub would keep sending a revoked token
-            raise classify(error) from error
-        except requests.RequestException as error:
-            raise RetryableError(f"no answer from GitHub ({type(error).__name__})") from error
+        with self.open_repository(trigger.issue.repository, trigger.installation_id) as repository:
+            yield repository.issue(trigger.issue.number)
+
+    def find_installation(self, repository: str) -> int | None:
+        """NOT_INSTALLED where the App is not installed, so that a public repository can still be read."""
+        if not self._app:
+            return None
+        with self._sorting_failures(None):
+            try:
+                return self._integration().get_repo_installation(*repository.split("/")).id
+            except UnknownObjectException:
+                return NOT_INSTALLED
 
     @cached_property
     def login(self) -> str:
-        """The name under which the bot's comments appear. Read it within `open_issue`."""
+        """The name under which the bot's comments appear. Read it within `open_repository`."""
         if self._app:
-            return f"{GithubIntegration(auth=self._app, **self._options).get_app().slug}[bot]"
+            return f"{self._integration().get_app().slug}[bot]"
         return self._session(None).get_user().login
 
-    def _session(self, installation_id: int | None) -> Github:
-        if installation_id not in self._sessions:
-            self._sessions[installation_id] = Github(auth=self._auth(installation_id), lazy=True, **self._options)
-        return self._sessions[installation_id]
+    def budgets(self) -> dict[str, tuple[int, int]]:
+        """Requests left and allowed, by installation, as GitHub last told them."""
+        told = {str(key or "token"): session.requester.rate_limiting for key, session in self._sessions.items()}
+        return {name: budget for name, budget in told.items() if budget[1] >= 0}
 
-    def _auth(self, installation_id: int | None) -> Auth.Auth:
-        if self._app and installation_id is not None:
+    @contextmanager
+    def _sorting_failures(self, account: int | None) -> Iterator[None]:
+        # Requests made during a limit prolong it, so other jobs of the same account wait too.
+        if (wait := self._limited_until.get(account, 0) - time.monotonic()) > 0:
+            raise RetryableError("GitHub's rate limit is still in force", wait_seconds=wait)
+        try:
+            yield
+        except GithubException as error:
+            if error.status == HTTPStatus.UNAUTHORIZED:
+                self._sessions.pop(account, None)  # PyGithub would keep sending a revoked token
+            failure = classify(error)
+            if isinstance(failure, RetryableError):
+                self._limited_until[account] = time.monotonic() + failure.wait_seconds
+            raise failure from error
+        except requests.RequestException as error:
+            raise RetryableError(f"no answer from GitHub ({type(error).__name__})") from error
+
+    def _integration(self) -> GithubIntegration:
+        return GithubIntegration(auth=self._app, **self._options)
+
+    def _session(self, installation_id: int | None) -> Github:
+        account = installation_id if self._app else None
+        if account not in self._sessions:
+            self._sessions[account] = Github(auth=self._auth(account), lazy=True, **self._options)
+        return self._sessions[account]
+
+    def _auth(self, installation_id: int | None) -> Auth.Auth | None:
+        if self._app and installation_id is None:
+            raise PermanentError("the delivery names no installation, so it did not come from the App's webhook")
+        if self._app and installation_id:
             return self._app.get_installation_auth(installation_id)
-        if not self._app and self._settings.github_token:
-            return Auth.Token(self._settings.github_token.get_secret_value())
-        raise PermanentError("the delivery names no installation, so it did not come from the App's webhook")
+        token = self._settings.github_token
+        return Auth.Token(token.get_secret_value()) if token else None
 
     @property
     def _options(self) -> dict[str, Any]:
@@ -65,11 +143,22 @@ class Client:
             "base_url": self._settings.github_api_url.rstrip("/"),
             "timeout": self._settings.repro_github_timeout_seconds,
             "user_agent": "reprobot",
-            "per_page": 100,
+            "per_page": PAGE_SIZE,
             "retry": None,  # the default repeats a POST that GitHub may have stored, and sleeps through rate limits
             "seconds_between_requests": None,
             "seconds_between_writes": self._settings.repro_github_write_gap_seconds,
         }
+
+
+@contextmanager
+def tolerating_refusal(subject: str, what: str) -> Iterator[None]:
+    """For a step that the job can do without. An outage is still raised, so that the step is tried again."""
+    try:
+        yield
+    except GithubException as error:
+        if isinstance(classify(error), RetryableError):
+            raise
+        log.warning("%s: %s was refused with %s", subject, what, error.status)
 
 
 def classify(error: GithubException) -> PermanentError | RetryableError:
@@ -97,7 +186,7 @@ def _rate_limit_wait(error: GithubException, headers: dict[str, str]) -> float |
     return None
 
 
-def _authenticate_app(settings: GitHubSettings) -> Auth.AppAuth | None:
+def _authenticate_app(settings: ApiSettings) -> Auth.AppAuth | None:
     if settings.github_app_id is None or settings.github_private_key_file is None:
         return None
     try:

@@ -5,81 +5,58 @@ Each step is safe to run twice, and fails with the errors of bot.errors. The cal
 
 import logging
 
-from github import GithubException
-from github.Issue import Issue
-
 from bot import wording
-from bot.client import Client, classify
-from bot.comment import write_comment
-from bot.errors import RetryableError
-from bot.marker import read_marker
-from bot.permissions import may_run
+from bot.admission import admit_command
+from bot.automatic import admit_unasked
+from bot.client import Client
+from bot.comment import Thread
+from bot.follow_ups import next_plan, with_earlier_answer
 from bot.plan import Host, Plan
-from bot.trigger import Trigger
-from bot.work import Result, Work
-from repro.intake.parse import parse_report
-from repro.render.markdown import render_comment
+from bot.publishing import fetch_labels, post_result, render
+from bot.trigger import Event, Trigger
+from bot.work import Result
 
 log = logging.getLogger(__name__)
 
 
 def admit(trigger: Trigger, client: Client, host: Host) -> Plan | None:
     """None ends the job with nothing run and nothing more to say."""
-    with client.open_issue(trigger) as issue:
-        if not may_run(trigger, issue, host):
-            _react(issue, trigger, "confused")
-            return None
-        _react(issue, trigger, "eyes")
-        if trigger.issue.is_pull_request:
-            return Plan(notice=wording.NO_PULL_REQUESTS)
-        follow_ups = _fetch_follow_ups(issue, trigger)
-    host.cancel_earlier_work()
-    return _plan_triage(trigger, follow_ups)
+    if trigger.event is Event.GONE:
+        host.cancel_earlier_work()
+        return None
+    with client.open_repository(trigger.issue.repository, trigger.installation_id) as repository:
+        if trigger.command:
+            return admit_command(trigger, trigger.command, repository, client, host)
+        return admit_unasked(trigger, repository, client, host)
 
 
 def show_progress(trigger: Trigger, plan: Plan, step: str, client: Client) -> None:
     """Called now and then during a long experiment, and never after its `publish`."""
-    with client.open_issue(trigger) as issue:
-        write_comment(client, issue, trigger.order, wording.describe_progress(step))
+    if plan.dry_run:
+        return
+    with client.open_repository(trigger.issue.repository, trigger.installation_id) as repository:
+        thread = Thread(client, repository.issue(trigger.issue.number))
+        if not thread.marker:
+            fetch_labels(trigger, repository)  # a first comment must not follow a transferred issue
+        thread.write_status(trigger.order, "running", wording.describe_progress(step))
 
 
-def publish(trigger: Trigger, plan: Plan, result: Result | None, client: Client) -> None:
-    """`result` is None exactly when the plan had no work."""
-    text = render_comment(result.verdict) if result else plan.notice
-    with client.open_issue(trigger) as issue:
-        write_comment(client, issue, trigger.order, text)
-
-
-def _react(issue: Issue, trigger: Trigger, reaction: str) -> None:
-    try:
-        issue.get_comment(trigger.command.comment_id).create_reaction(reaction)
-    except GithubException as error:
-        if isinstance(classify(error), RetryableError):
-            raise
-        log.warning("%s: the reaction was refused with %s", trigger.subject, error.status)
-
-
-def _fetch_follow_ups(issue: Issue, trigger: Trigger) -> tuple[str, ...]:
-    """The reporter's comments from before the command."""
-    return tuple(
-        comment.body
-        for comment in issue.get_comments()
-        if comment.id < trigger.command.comment_id
-        and comment.user
-        and comment.user.login == trigger.issue.author
-        and comment.body
-        and not read_marker(comment.body)
-    )
-
-
-def _plan_triage(trigger: Trigger, follow_ups: tuple[str, ...]) -> Plan:
-    text = f"# {trigger.issue.title}\n\n{trigger.issue.body}"
-    try:
-        report = parse_report(text, command=trigger.command.body, follow_ups=follow_ups)
-    except Exception:
-        log.exception("%s: the report could not be parsed", trigger.subject)
-        return Plan(notice=wording.UNREADABLE_REPORT)
-    # Where there is a numerical report to read, the engine can say more exactly what is missing.
-    if report.script is None and not (report.numerical and trigger.issue.body.strip()):
-        return Plan(notice=wording.NEEDS_SCRIPT)
-    return Plan(work=Work(report=report))
+def publish(trigger: Trigger, plan: Plan, result: Result | None, client: Client) -> Plan | None:
+    """`result` is None exactly when the plan had no work. Returns the plan that is to follow, if any."""
+    result = with_earlier_answer(plan, result) if result else None
+    following = next_plan(plan, result) if result else None
+    text = render(plan, result)
+    if following and following.work:
+        text = f"{wording.describe_follow_up(following.work)}\n\n{text}"
+    if plan.dry_run:
+        log.info("%s: dry run, so this was not posted: %r", trigger.subject, text)
+    elif plan.kind == "result":
+        post_result(trigger, plan, result, text, client, is_final=following is None)
+    else:
+        with client.open_issue(trigger) as issue:
+            thread = Thread(client, issue)
+            if plan.kind == "reply":
+                thread.reply(trigger.order, text)
+            elif thread.marker and thread.marker.status == "running":
+                thread.write_status(trigger.order, "cancelled", wording.CANCELLED)
+    return following

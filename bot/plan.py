@@ -1,9 +1,11 @@
 """What the bot decides on admitting a trigger, and what it may ask of the service that runs it."""
 
-from typing import Protocol
+from typing import Literal, Protocol
 
 from bot.work import Work
+from repro.reading import Reading
 from repro.values import Value
+from repro.verdict import Outcome, Verdict
 
 
 class Plan(Value):
@@ -11,6 +13,14 @@ class Plan(Value):
 
     work: Work | None = None  # with none, the job goes straight to `publish`
     notice: str = ""  # the bot's own Markdown, posted when there is no work
+    kind: Literal["result", "reply", "cancel"] = "result"  # only a result replaces the issue's one comment
+    outcome: Outcome | None = None  # of a notice that stands for a verdict
+    labels: dict[str, str] = {}  # by outcome or cause
+    dry_run: bool = False
+    check: bool = False  # also report on the head of a pull request
+    diff: Reading = Reading()
+    later: tuple[Work, ...] = ()  # each adds to the answer before it, once that is posted
+    earlier: Verdict | None = None  # the answer so far, which a failure of this work must not replace
 
 
 class Host(Protocol):

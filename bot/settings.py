@@ -7,6 +7,9 @@ from typing import Self
 from pydantic import Field, FilePath, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+PUBLIC_API_URL = "https://api.github.com"
+DEFAULT_MOST_SECONDS = 600
+
 
 class SettingsError(Exception):
     """The message names each faulty variable, and never shows a value."""
@@ -49,8 +52,29 @@ class WebhookSettings(Settings):
         return not listed or name in listed or name.partition("/")[0] in listed
 
 
-class GitHubSettings(Settings):
-    github_api_url: str = Field(default="https://api.github.com", pattern=r"^https?://\S+$")
+class LimitSettings(Settings):
+    """The budget that a repository gets, and the most that its own file may ask for."""
+
+    repro_budget_seconds: float = Field(default=120, ge=1)
+    repro_budget_memory_mb: int = Field(default=4096, ge=64)
+    repro_max_seconds: float | None = Field(default=None, ge=1)
+    repro_max_memory_mb: int | None = Field(default=None, ge=64)
+    repro_max_build_seconds: float = Field(default=1200, ge=1)  # two builds must fit in REPRO_JOB_SECONDS
+    repro_max_author_runs: int = Field(default=50, ge=0)
+
+    @property
+    def most_seconds(self) -> float:
+        return self.repro_max_seconds or max(DEFAULT_MOST_SECONDS, self.repro_budget_seconds)
+
+    @property
+    def most_memory_mb(self) -> int:
+        return self.repro_max_memory_mb or self.repro_budget_memory_mb
+
+
+class ApiSettings(Settings):
+    """Enough to read public repositories, which needs no credentials."""
+
+    github_api_url: str = Field(default=PUBLIC_API_URL, pattern=r"^https?://\S+$")
     github_app_id: str | None = None
     github_private_key_file: FilePath | None = None
     github_token: SecretStr | None = None
@@ -58,9 +82,15 @@ class GitHubSettings(Settings):
     repro_github_write_gap_seconds: float = Field(default=1, ge=0)  # GitHub asks for a second between writes
 
     @model_validator(mode="after")
-    def _check_credentials(self) -> Self:
+    def _check_app(self) -> Self:
         if (self.github_app_id is None) != (self.github_private_key_file is None):
             raise ValueError("set GITHUB_APP_ID and GITHUB_PRIVATE_KEY_FILE together")
+        return self
+
+
+class GitHubSettings(ApiSettings):
+    @model_validator(mode="after")
+    def _check_credentials(self) -> Self:
         if self.github_app_id is None and self.github_token is None:
             raise ValueError("set GITHUB_APP_ID and GITHUB_PRIVATE_KEY_FILE, or GITHUB_TOKEN")
         return self

@@ -1,11 +1,17 @@
 """What an experiment worker is given, does and returns. Nothing here names a destination or needs a secret."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Literal, Self
 
+from bot.file_store import FileStore, FileStoreError
+from bot.settings import StorageSettings
 from repro.engine import triage_report
 from repro.intake.report import Report
 from repro.options import Options
+from repro.revisions.compare import compare_revisions
+from repro.revisions.comparison import Comparison
+from repro.revisions.request import Request
 from repro.sandbox.protocol import Runner
 from repro.values import Value
 from repro.verdict import Outcome, Verdict
@@ -15,12 +21,22 @@ class Work(Value):
     report: Report
     options: Options = Options()
     queue: Literal["cpu", "gpu"] = "cpu"
+    files: dict[str, str] = {}  # the report's, as a manifest of the file store
+    caveats: tuple[str, ...] = ()  # from before the experiment
+    revisions: Request | None = None  # compare commits, in place of a triage
+    archives: dict[str, str] = {}  # theirs, as a manifest
+
+    @property
+    def digests(self) -> frozenset[str]:
+        """All that it needs from the file store."""
+        return frozenset([*self.files.values(), *self.archives.values()])
 
 
 class Result(Value):
     """Comes from a worker that handles strangers' code: data to be rendered, and never Markdown."""
 
     verdict: Verdict
+    comparison: Comparison | None = None
 
     @classmethod
     def failure(cls, reason: str) -> Self:
@@ -32,6 +48,22 @@ class Result(Value):
         return self.verdict.outcome.value
 
 
+def open_store() -> FileStore:
+    return FileStore(StorageSettings.load().repro_data_dir)
+
+
 def perform(work: Work, progress: Callable[[str], None], runner: Runner | None = None) -> Result:
     """`progress` raises when the work is no longer wanted."""
-    return Result(verdict=triage_report(work.report, work.options, runner=runner, progress=progress))
+    with ExitStack() as stack:
+        try:
+            files = stack.enter_context(open_store().staged(work.files)) if work.files else None
+            archives = stack.enter_context(open_store().staged(work.archives)) if work.archives else None
+        except FileStoreError as error:
+            return Result.failure(str(error))
+        options = work.options.model_copy(update={"files": files}) if files else work.options
+        if work.revisions and archives:
+            found = compare_revisions(work.report, work.revisions, archives, options, runner=runner, progress=progress)
+            comparison = found.model_copy(update={"caveats": work.caveats + found.caveats})
+            return Result(verdict=comparison.as_verdict(), comparison=comparison)
+        verdict = triage_report(work.report, options, runner=runner, progress=progress)
+        return Result(verdict=verdict.model_copy(update={"caveats": work.caveats + verdict.caveats}))

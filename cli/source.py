@@ -12,8 +12,17 @@ if TYPE_CHECKING:
 BAD_INPUT_EXIT = 2
 
 
+def is_url(source: str) -> bool:
+    return source.lower().startswith(("https://", "http://"))
+
+
 def load_report(source: str) -> "Report":
-    """Read a report file, a .py script, a notebook or `-`. Bad input ends the command with one line."""
+    """Read a report file, a .py script, a notebook, `-` or a URL. Bad input ends the command with one line."""
+    if is_url(source):
+        from cli.preview import plan_url
+
+        return plan_url(source)[1].report
+
     from repro.intake.parse import NotTextError, ReportTooLargeError, decode, parse_report, parse_script
     from repro.intake.text import MAX_BYTES
 
@@ -22,15 +31,15 @@ def load_report(source: str) -> "Report":
         data = _read(source, MAX_BYTES + 1)
         text = decode(data)
         if not text.strip():
-            _refuse(f"cannot read {name}: it is empty")
+            refuse(f"cannot read {name}: it is empty")
         if source.lower().endswith(".ipynb"):
             notebook = parse_report("", files={Path(source).stem + ".ipynb": data})
             return notebook.model_copy(update={"numerical": True})
         return parse_script(text) if source.lower().endswith(".py") else parse_report(text)
     except OSError as error:
-        _refuse(f"cannot read {name}: {(error.strerror or str(error)).lower()}")
+        refuse(f"cannot read {name}: {(error.strerror or str(error)).lower()}")
     except (NotTextError, ReportTooLargeError) as error:
-        _refuse(f"cannot read {name}: {error}")
+        refuse(f"cannot read {name}: {error}")
 
 
 def _read(source: str, limit: int) -> bytes:
@@ -40,6 +49,6 @@ def _read(source: str, limit: int) -> bytes:
         return file.read(limit)
 
 
-def _refuse(message: str) -> NoReturn:
+def refuse(message: str) -> NoReturn:
     typer.echo(f"repro: {message}", err=True)
     raise typer.Exit(BAD_INPUT_EXIT)

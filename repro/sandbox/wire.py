@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 
 VERSION = 1
-MAX_MESSAGE_BYTES = 128 << 20
+MAX_MESSAGE_BYTES = 384 << 20  # room for a wheel that a build sends back
 
 
 class Channel:

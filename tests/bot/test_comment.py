@@ -3,12 +3,12 @@ import time
 import pytest
 
 from bot.client import Client
-from bot.comment import MAX_COMMENT_BYTES, write_comment
+from bot.comment import MAX_COMMENT_BYTES, Thread, fit
 from bot.errors import PermanentError, RetryableError
-from bot.marker import write_marker
+from bot.marker import Marker
 from bot.settings import GitHubSettings
 from tests.support.deliveries import make_trigger
-from tests.support.github import TOKEN, TOKEN_LOGIN
+from tests.support.github import TOKEN, TOKEN_LOGIN, FakeGitHub
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def token_client(github):
 
 def write(client, trigger, text):
     with client.open_issue(trigger) as issue:
-        write_comment(client, issue, trigger.order, text)
+        Thread(client, issue).write_result(Marker(trigger.order), text)
 
 
 def texts(issue):
@@ -53,7 +53,7 @@ def test_a_token_finds_its_own_comment(token_client, issue, trigger):
 
 
 def test_someone_elses_marker_is_not_ours(github, client, issue, trigger):
-    copied = github.comment(issue, f"{write_marker('9' * 11)}\nmine", "stranger")
+    copied = github.comment(issue, f"{Marker('9' * 11)}\nmine", "stranger")
     write(client, trigger, "result")
     assert (texts(issue), copied.edits) == (["result"], 0)
 
@@ -130,3 +130,38 @@ def test_a_long_comment_keeps_its_top_and_whole_lines(client, issue, trigger):
     lines = texts(issue)[0].splitlines()
     assert len(issue.bot_comments[0].body.encode()) <= MAX_COMMENT_BYTES
     assert (lines[0], set(lines[1:-2])) == ("verdict", {"`@someone é`"})
+
+
+def test_a_cut_closes_the_code_block_and_the_fold_that_it_falls_in():
+    body = fit("verdict\n<details><summary>Script</summary>\n\n````python\n" + "```\n</details>\n" * 9000 + "````")
+    assert body.endswith("\n````\n\n</details>\n\n(Cut to fit GitHub's size limit.)")
+
+
+def test_during_a_rate_limit_no_other_job_asks_again(github, client, trigger):
+    github.fail("GET", "/comments$", 429, headers={"Retry-After": "90"})
+    for _ in range(3):
+        with pytest.raises(RetryableError) as caught:
+            write(client, trigger, "result")
+    assert len(github.requests("GET", "/comments$")) == 1
+    assert 60 < caught.value.wait_seconds <= 90
+
+
+def test_a_token_is_renewed_before_it_expires(github, client, issue, trigger):
+    github.token_seconds = 10
+    write(client, trigger, "first")
+    github.tokens.clear()
+    write(client, trigger, "second")
+    assert texts(issue) == ["second"]
+
+
+def test_an_enterprise_server_has_its_api_under_a_path(tmp_path):
+    with FakeGitHub(prefix="/api/v3") as github:
+        settings = {name.lower(): value for name, value in github.app_settings(tmp_path).items()}
+        client = Client(GitHubSettings(**settings, repro_github_write_gap_seconds=0))
+        issue = github.open_issue()
+        trigger = make_trigger(github, issue)
+        write(client, trigger, "first")
+        write(client, trigger, "second")
+        with client.open_repository(issue.repository, trigger.installation_id) as repository:
+            assert [each["number"] for each in repository.walk("issues")] == [1]
+    assert texts(issue) == ["second"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from bot.events import MalformedDeliveryError, read_trigger
-from bot.marker import write_marker
+from bot.marker import Marker
 from tests.support.deliveries import make_trigger
 from tests.support.github import INSTALLATION_ID
 
@@ -36,7 +36,7 @@ def test_triggers_sort_as_they_were_made(event):
 def test_bots_and_the_bots_own_comments_are_ignored(github):
     issue = github.open_issue()
     assert make_trigger(github, issue, author="helper[bot]") is None
-    assert make_trigger(github, issue, f"{write_marker('1.2')}\n/repro") is None
+    assert make_trigger(github, issue, f"{Marker('1.2')}\n/repro") is None
 
 
 def test_other_events_and_actions_are_ignored(event):

@@ -1,0 +1,74 @@
+"""Puts a result on GitHub: the comment, the labels and the check run."""
+
+from github import UnknownObjectException
+
+from bot import wording
+from bot.checks import write_check
+from bot.client import Client, Repository, tolerating_refusal
+from bot.comment import Thread
+from bot.errors import PermanentError
+from bot.events import read_issue
+from bot.labels import labels_for, relabel
+from bot.marker import Marker
+from bot.plan import Plan
+from bot.trigger import Trigger
+from bot.work import Result
+from repro.render.comparison import render_comparison
+from repro.render.markdown import render_comment
+from repro.revisions.comparison import Change, Comparison
+
+
+def render(plan: Plan, result: Result | None) -> str:
+    if result is None:
+        return plan.notice
+    comparison = _comparison(plan, result)
+    if comparison is None:
+        return render_comment(result.verdict)
+    return render_comparison(comparison, plan.diff) + (wording.ONLY_THIS_HEAD if comparison.base else "")
+
+
+def post_result(
+    trigger: Trigger, plan: Plan, result: Result | None, text: str, client: Client, *, is_final: bool
+) -> None:
+    """Unless it is final, the text starts with a line that says what is still running."""
+    with client.open_repository(trigger.issue.repository, trigger.installation_id) as repository:
+        comparison = _comparison(plan, result) if result else None
+        if comparison and plan.check and client.app_id:  # only an App may make check runs
+            with tolerating_refusal(trigger.subject, "the check run"):
+                write_check(repository, client.app_id, comparison.head, trigger.order, comparison.change, text)
+        present = fetch_labels(trigger, repository)
+        issue = repository.issue(trigger.issue.number)
+        thread = Thread(client, issue)
+        if thread.has_later_answer(trigger.order):
+            return
+        outcome = result.verdict.outcome if result else plan.outcome
+        wanted = labels_for(outcome, result.verdict if result else None, plan.labels)
+        labels = relabel(present, thread.marker.labels if thread.marker else (), wanted)
+        # In this order, the marker names every label of the bot's at whichever step a failure comes.
+        for name in labels.stale:
+            with tolerating_refusal(trigger.subject, "removing a label"):
+                issue.remove_from_labels(name)
+        thread.write_result(Marker(trigger.order, outcome or "", labels.own, "" if is_final else "running"), text)
+        if labels.new:
+            with tolerating_refusal(trigger.subject, "adding labels"):
+                repository.send("POST", f"issues/{trigger.issue.number}/labels", {"labels": labels.new})
+
+
+def fetch_labels(trigger: Trigger, repository: Repository) -> tuple[str, ...]:
+    """Raises PermanentError for a transferred issue: its new repository gets a delivery, and has its own rules."""
+    try:
+        now = read_issue(repository.name, repository.get(f"issues/{trigger.issue.number}"))
+    except UnknownObjectException:  # if it is gone, the comment's own request will say so
+        return trigger.issue.labels
+    if None not in (now.id, trigger.issue.id) and now.id != trigger.issue.id:
+        raise PermanentError("the issue was transferred")
+    return now.labels
+
+
+def _comparison(plan: Plan, result: Result) -> Comparison | None:
+    """The commits are those of the sealed plan, whatever the worker says."""
+    request = plan.work.revisions if plan.work else None
+    if request is None:
+        return None
+    comparison = result.comparison or Comparison(change=Change.CANNOT_TELL, summary=result.verdict.summary)
+    return comparison.model_copy(update={"head": request.head, "base": request.base})

@@ -1,0 +1,47 @@
+"""Fetches the files of commits into the file store, so that experiment workers need no credentials."""
+
+from collections.abc import Iterable
+from http import HTTPStatus
+
+from github import GithubException
+
+from bot.attachments import MB, FetchLimits, RefusedError, fetch_one
+from bot.client import Repository, classify
+from bot.errors import RetryableError
+from bot.file_store import FileStoreError
+from bot.work import open_store
+from repro.revisions.request import archive_name, short
+
+LIMITS = FetchLimits(file_bytes=300 * MB, total_bytes=300 * MB, seconds=240)
+
+
+class SnapshotError(Exception):
+    """The message is a sentence for the comment."""
+
+
+def fetch_default_head(repository: Repository) -> str:
+    try:
+        return str(repository.get("commits", per_page=1)[0]["sha"])
+    except GithubException as error:
+        if error.status == HTTPStatus.CONFLICT:
+            raise SnapshotError("This repository has no commits.") from None
+        raise
+
+
+def store_commits(repository: Repository, commits: Iterable[str]) -> dict[str, str]:
+    manifest: dict[str, str] = {}
+    for commit in dict.fromkeys(commits):
+        failed = f"The files of `{short(commit)}` were not fetched"
+        try:
+            # The link bears a short-lived token of its own, so ours is not sent there.
+            archive = fetch_one(repository.locate(f"tarball/{commit}"), api_url=repository.api_url, limits=LIMITS)
+            manifest |= open_store().put({archive_name(commit): archive})
+        except GithubException as error:
+            if isinstance(classify(error), RetryableError):
+                raise
+            raise SnapshotError(f"{failed}: GitHub answered {error.status}.") from None
+        except RefusedError as error:
+            raise SnapshotError(f"{failed}: {error}.") from None
+        except FileStoreError as error:
+            raise SnapshotError(f"{failed}. {error}") from None
+    return manifest

@@ -1,0 +1,1 @@
+"""Runs a reproduction on the two sides of a change. Knows commits and their archives, and nothing of GitHub."""
