@@ -1,0 +1,189 @@
+"""Hands each PyTorch operator to the auditor. Its float64 twin runs on contiguous copies, so a layout fault shows."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, NamedTuple, Sequence
+
+import numpy as np
+import torch
+
+from ...audit.auditor import Auditor
+from ...audit.call import Call
+from ...context import Context
+from ...formats import FORMATS, Array
+from .device import Placement
+from .kinds import ATTENTION, COMPARISONS, NO_FLOAT64_TWIN, OWN_GRADIENT, RANDOM_FILLS, RNNS
+from .operators import (
+    HALF_TYPES,
+    Op,
+    Proceed,
+    from_numpy,
+    is_dense,
+    is_float,
+    map_values,
+    tensors_in,
+    to_numpy,
+    type_name,
+)
+from .randomness import DRAWS, RANDOM_LAYERS, drops_out
+from .references import reference
+from .widening import WIDER, with_wide_types
+
+# A check holds about ten float64 copies of its inputs.
+MAX_ELEMENTS = 20_000_000
+# A Python number takes the tensor's type first, and these operators turn its last bit into a whole step.
+STEPPED = ("remainder", "fmod", "floor_divide", "div", "threshold", "hardshrink", "bucketize", "searchsorted")
+_differentiate = torch.autograd.grad
+
+
+class Slot(NamedTuple):
+    """Stands for a tensor among a call's arguments."""
+
+    position: int
+    dtype: Any
+    strides: tuple[int, ...]
+
+
+class TorchCall(Call):
+    def __init__(self, op: Op, placement: Placement | None) -> None:
+        tensors = op.tensors
+        super().__init__(op.name, list(map(to_numpy, tensors)), list(map(type_name, tensors)), _sum_length(op))
+        self._slots = [Slot(index, each.dtype, each.stride()) for index, each in enumerate(tensors)]
+        slots = iter(self._slots)
+        self._function = op.function
+        self._arguments = map_values((op.args, op.kwargs), lambda _: next(slots))
+        self._placement, self._device = placement, placement and placement.device_of(tensors)
+
+    def _tensor(self, slot: Slot, values: Array, wide: bool) -> Any:
+        tensor = from_numpy(values, WIDER.get(slot.dtype, slot.dtype) if wide else slot.dtype)
+        if wide:
+            return tensor
+        with contextlib.suppress(RuntimeError):  # an expanded tensor's elements overlap
+            tensor = torch.empty_strided(tensor.shape, slot.strides, dtype=slot.dtype).copy_(tensor)
+        return self._placement.place(tensor, self._device) if self._placement else tensor
+
+    def _replay(self, tensors: Sequence[Any], wide: bool) -> Any:
+        op = Op(self._function, *map_values(self._arguments, lambda slot: tensors[slot.position], Slot))
+        if wide:
+            op = with_wide_types(self._as_the_kernel_reads(op))
+        return checked_output(op, op.run())
+
+    def _as_the_kernel_reads(self, op: Op) -> Op:
+        if op.name == "rms_norm" and op.argument(3, "eps") is None:
+            return op.with_argument(3, "eps", torch.finfo(self._slots[0].dtype).eps)
+        return op.mapped(self._own_number, float) if op.name.rstrip("_") in STEPPED else op
+
+    def _own_number(self, number: float) -> float:
+        first = self._slots[0].dtype
+        exact = first == torch.float64 or (self.operator.startswith("div") and not self._arguments[1])
+        return number if exact else float(torch.tensor(number, dtype=first if first in WIDER else torch.float32))
+
+    def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
+        with torch.no_grad():
+            return [to_numpy(self._replay([self._tensor(*pair, wide) for pair in zip(self._slots, inputs)], wide))]
+
+    def reference(self, inputs: Sequence[Array]) -> Array | None:
+        reflected = getattr(self._function, "__name__", "").startswith("__r")
+        if any(slot.dtype.is_complex for slot in self._slots) or self.output_dtypes[0] not in FORMATS:
+            return None
+        name = self.operator.rstrip("_")
+        args, kwargs = map_values(self._arguments, lambda slot: inputs[slot.position], Slot)
+        args = map_values(args, self._own_number, float) if name in STEPPED else args
+        with contextlib.suppress(TypeError, ValueError, IndexError):
+            return reference(name, args[::-1] if reflected else args, kwargs)
+        return None
+
+    def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
+        leaves = [self._tensor(*pair, wide) for pair in zip(self._slots, self.inputs)]
+        wanted = [index for index, request in enumerate(requests) if request]
+        with torch.enable_grad():
+            for index in wanted:
+                leaves[index].requires_grad_()
+            # A leaf may not be written in place.
+            output = self._replay([leaf.clone() if leaf.requires_grad else leaf for leaf in leaves], wide)
+            found = _differentiate(
+                output, [leaves[i] for i in wanted], from_numpy(head, output.dtype), allow_unused=True
+            )
+        by_input = {index: to_numpy(each) for index, each in zip(wanted, found) if each is not None}
+        return [by_input.get(index, np.zeros(values.shape)) for index, values in enumerate(self.inputs)]
+
+
+def checked_output(op: Op, result: Any) -> Any:
+    """The part of a result that rounding moves only a little; None if there is no tensor."""
+    outputs = list(tensors_in(result)) or op.destinations
+    if op.name in ("svd", "linalg.svd"):  # the vectors' signs are free
+        return outputs[1]
+    if op.name == "cdist":  # it comes from a matrix product, so the root of a zero distance is all noise
+        return outputs[0].square()
+    return outputs[0] if outputs else None
+
+
+def _sum_length(op: Op) -> int:
+    tensors = op.tensors
+    if op.name.startswith("conv") and len(tensors) > 1 and tensors[1].numel():
+        return int(tensors[1].numel() // min(tensors[1].shape[:2]))
+    if op.name in RNNS or op.name == ATTENTION:  # sums of sums
+        return int(sum(max(tensor.shape, default=1) for tensor in tensors))
+    return 0
+
+
+def _has_float64_twin(op: Op) -> bool:
+    if op.name == "interpolate":  # which pixel is nearest is computed in the tensor's type
+        return "nearest" not in op.argument(3, "mode", "nearest") or op.argument(2, "scale_factor") in (1, 2, 4, 8)
+    if op.name.startswith("floor_divide") or op.kwargs.get("rounding_mode"):  # a narrow quotient rounds past a step
+        return op.tensors[0].dtype not in HALF_TYPES
+    return not NO_FLOAT64_TWIN.search(op.name) and "decimals" not in op.kwargs
+
+
+def _has_own_gradient(op: Op) -> bool:
+    if op.name.startswith("embedding"):
+        return op.kwargs.get("padding_idx") is not None or any(map(op.kwargs.get, ("scale_grad_by_freq", "max_norm")))
+    return bool(OWN_GRADIENT.search(op.name))
+
+
+class Audit:
+    def __init__(self, context: Context, placement: Placement | None) -> None:
+        self.auditor = Auditor(context)
+        self._placement = placement
+
+    def layer(self, op: Op, proceed: Proceed) -> Any:
+        tensors = op.tensors if op.computes else []
+        random = drops_out(op) or op.name in RANDOM_FILLS or DRAWS.match(op.name) or RANDOM_LAYERS.match(op.name)
+        if not tensors or random or COMPARISONS.match(op.name):
+            return proceed(op)
+        if (
+            not all(map(is_dense, tensors))
+            or sum(t.numel() for t in tensors) > MAX_ELEMENTS
+            or not _has_float64_twin(op)
+        ):
+            return self._unchecked(op, proceed(op))
+        call, state = TorchCall(op, self._placement), _generator_states()
+        requests = [torch.is_grad_enabled() and each.requires_grad and is_float(each) for each in tensors]
+        result = proceed(op)
+        output = checked_output(op, result)
+        if output is None or _generator_states() != state:
+            return result
+        if not is_dense(output) or output.numel() > MAX_ELEMENTS:
+            return self._unchecked(op, result)
+        call.outputs, call.output_dtypes = [to_numpy(output)], [type_name(output)]
+        if output.requires_grad and not _has_own_gradient(op):
+            call.requests = ["write" if wanted else None for wanted in requests]
+        if self.auditor.check(call):
+            output.register_hook(lambda gradient: _keep_head(call, gradient))
+        return result
+
+    def _unchecked(self, op: Op, result: Any) -> Any:
+        self.auditor.record(Call(op.name, [], list(map(type_name, op.tensors))), "forward", {"status": "unchecked"})
+        return result
+
+
+def _generator_states() -> list[bytes]:
+    states = [torch.get_rng_state(), *([torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else [])]
+    return [state.numpy().tobytes() for state in states]
+
+
+def _keep_head(call: Call, gradient: Any) -> None:
+    with torch._C.DisableTorchFunction():
+        if gradient is not None and is_dense(gradient):
+            call.head = to_numpy(gradient)

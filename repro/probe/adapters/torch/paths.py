@@ -1,0 +1,92 @@
+"""The switches that send an operator down another path: layout, library, attention kernel, threads."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Iterable
+
+import torch
+
+from ...context import Context
+from . import flags
+from .kinds import ATTENTION, MKLDNN_KERNELS
+from .operators import Op, Proceed, is_dense, map_values, run_on_copies
+
+OPTIONS = ("contiguous", "channels_last", "no_mkldnn", "math_attention", "one_thread", "deterministic")
+CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+READS_IMAGES = re.compile(r"conv|pool|batch_norm|group_norm|instance_norm|interpolate|upsample|grid_sample|shuffle|pad")
+
+
+def _has_plain_strides(tensor: Any) -> bool:
+    """Stricter than `is_contiguous`: the stride of an axis of length 1 decides which memory format a kernel sees."""
+    expected = 1
+    for size, stride in zip(reversed(tensor.shape), reversed(tensor.stride())):
+        if stride != expected:
+            return False
+        expected *= max(size, 1)
+    return True
+
+
+def _is_strided(tensor: Any) -> bool:
+    return is_dense(tensor) and (not _has_plain_strides(tensor) or bool(tensor.storage_offset()))
+
+
+def _plain(tensor: Any) -> Any:
+    return tensor.clone(memory_format=torch.contiguous_format) if _is_strided(tensor) else tensor
+
+
+def _is_plain_image(tensor: Any) -> bool:
+    return tensor.dim() in CHANNELS_LAST and is_dense(tensor) and _has_plain_strides(tensor)
+
+
+def _channels_last(tensor: Any) -> Any:
+    return tensor.clone(memory_format=CHANNELS_LAST[tensor.dim()]) if _is_plain_image(tensor) else tensor
+
+
+def note_layouts(context: Context, op: Op) -> None:
+    if any(map(_is_strided, op.tensors)):
+        context.features.add("strided inputs")
+    if READS_IMAGES.search(op.name) and any(map(_is_plain_image, op.tensors)):
+        context.features.add("plain images")
+
+
+class Paths:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._options = context.options
+
+    def layer(self, op: Op, proceed: Proceed) -> Any:
+        if not op.computes or not op.tensors or not self._context.selects(op.name):
+            return proceed(op)
+        self._hold_settings(op)
+        if self._options.get("math_attention") and op.name == ATTENTION:
+            self._context.acted("math_attention", op.name)
+            with flags.math_attention(only=True):
+                return proceed(op)
+        if self._options.get("contiguous") and any(map(_is_strided, op.tensors)):
+            self._context.acted("contiguous", op.name)
+            return run_on_copies(op, _plain, proceed)
+        if self._options.get("channels_last") and READS_IMAGES.search(op.name) and _is_plain_image(op.tensors[0]):
+            self._context.acted("channels_last", op.name)
+            return map_values(run_on_copies(op, _channels_last, proceed), _plain)
+        return proceed(op)
+
+    def _hold_settings(self, op: Op) -> None:
+        """Before each call, since the script may have set them itself. They then last into the backward pass."""
+        if self._options.get("no_mkldnn") and MKLDNN_KERNELS.search(op.name):
+            torch._C._set_mkldnn_enabled(False)
+            self._context.acted("no_mkldnn", op.name)
+        if self._options.get("one_thread"):
+            if torch.get_num_threads() > 1:
+                torch.set_num_threads(1)
+            self._context.acted("one_thread", op.name)
+        if self._options.get("deterministic"):
+            torch._C._set_deterministic_algorithms(True, warn_only=True)
+            # That mode also fills new memory, which would cure another cause.
+            getattr(torch._C, "_set_deterministic_fill_uninitialized_memory", bool)(False)
+            self._context.acted("deterministic", op.name)
+
+
+def measure_state(names: Iterable[str]) -> dict[str, str]:
+    found = re.search(r"CPU capability usage: (.*)", torch.__config__.show()) if "vector width" in names else None
+    return {"vector width": found.group(1)} if found else {}

@@ -1,0 +1,74 @@
+"""The switches that take away a model's randomness, and leave that of its inputs."""
+
+from __future__ import annotations
+
+import re
+import sys
+from typing import Any
+
+import torch
+
+from ...context import SCRIPT_NAME, Context
+from .kinds import ATTENTION, RNNS
+from .operators import Op, Proceed
+
+DROPOUT = re.compile(r"^(feature_)?(alpha_)?dropout(\dd)?_?$")
+RANDOM_LAYERS = re.compile(r"^(rrelu_?|gumbel_softmax|fractional_max_pool\dd|multinomial)$")
+DRAWS = re.compile(r"^(rand|randn|randint|randperm)(_like)?$|^(normal|uniform|bernoulli|exponential|poisson)_?$")
+
+
+def _rate_argument(op: Op) -> tuple[int, str] | None:
+    if DROPOUT.match(op.name):
+        return (1, "p") if op.argument(2, "training", op.kwargs.get("train", True)) else None
+    if op.name == ATTENTION:
+        return 4, "dropout_p"
+    if op.name in RNNS:
+        position = next(index for index, each in enumerate(op.args) if isinstance(each, bool)) + 2
+        return (position, "dropout") if op.args[position + 1] else None
+    return None
+
+
+def drops_out(op: Op) -> bool:
+    argument = _rate_argument(op)
+    return bool(argument and op.argument(*argument, 0.5 if DROPOUT.match(op.name) else 0))
+
+
+def without_dropout(op: Op) -> Op:
+    argument = _rate_argument(op)
+    return op.with_argument(*argument, 0.0) if argument else op
+
+
+def _inside_a_model() -> bool:
+    frame: Any = sys._getframe()
+    while frame is not None and (frame.f_code.co_name, frame.f_code.co_filename) != ("forward", SCRIPT_NAME):
+        frame = frame.f_back
+    return frame is not None
+
+
+class Randomness:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+
+    def layer(self, op: Op, proceed: Proceed) -> Any:
+        dropping = drops_out(op)
+        # To reset the generator before every draw would make all inputs equal, and so cure nearly anything.
+        if not (dropping or RANDOM_LAYERS.match(op.name) or (DRAWS.match(op.name) and _inside_a_model())):
+            return proceed(op)
+        self._context.features.update(["random layer", "dropout"] if dropping else ["random layer"])
+        if dropping and self._context.options.get("no_dropout"):
+            self._context.acted("no_dropout", op.name)
+            return proceed(without_dropout(op))
+        if self._context.options.get("reseed"):
+            self.reseed()
+            self._context.acted("reseed", op.name)
+        return proceed(op)
+
+    def reseed(self) -> None:
+        seed_generators(self._context.seed)
+
+
+def seed_generators(seed: int) -> None:
+    """`torch.manual_seed` would also queue work for each kind of device, and in some releases import the compiler."""
+    torch.default_generator.manual_seed(seed)
+    if torch.cuda.is_initialized():
+        torch.cuda.manual_seed_all(seed)

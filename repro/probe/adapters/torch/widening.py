@@ -1,0 +1,128 @@
+"""Runs the script in a wider type than it asked for."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from ...context import Context
+from .kinds import CASTS, FROM_DATA, LIKES, RANDOM_FILLS
+from .operators import HALF_TYPES, Op, Proceed, is_float, map_values, run_on_copies, tensors_in
+from .tags import StorageTags
+
+WIDER = {**dict.fromkeys((torch.float32, *HALF_TYPES), torch.float64), torch.complex64: torch.complex128}
+NARROW_INTEGERS = (torch.int8, torch.uint8, torch.int16, torch.int32)
+INITIALISERS = ("kaiming_uniform_",)
+RANDOM_FACTORIES = ("rand", "randn", "randint", "normal", "randperm")
+# Here an integer tensor is a mask or an index, which a cast would turn into something else.
+KEEP_INTEGERS = ("index", "index_put_", "masked_fill", "masked_fill_", "masked_select", "where")
+
+
+def widened(tensor: Any) -> Any:
+    return tensor.to(WIDER[tensor.dtype]) if tensor.dtype in WIDER else tensor
+
+
+def with_wide_types(op: Op) -> Op:
+    return op.mapped(lambda dtype: WIDER.get(dtype, dtype), torch.dtype)
+
+
+class Widener:
+    """A tensor is made in the script's own type and widened at once, so that inputs and random draws stay the same.
+
+    Being wide from the start, it can be written in place, viewed and given a gradient like any other.
+    """
+
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._keeps_inputs = not context.options.get("widen_inputs")
+        self._own_types = StorageTags()  # the type that a widened tensor would have had
+        self.narrowest = torch.float64
+
+    def layer(self, op: Op, proceed: Proceed) -> Any:
+        if {"operator", "line"} & set(self._context.options):
+            return self._one_site(op, proceed)
+        if op.name in ("get", "set", "view"):
+            return proceed(self._as_own_type(op) if op.name == "view" and _names_type(op) else op)
+        if op.name in RANDOM_FILLS or op.name in INITIALISERS:
+            own = self._own_types.get(op.destinations[0])
+            return run_on_copies(op, lambda each: each.to(own) if own and is_float(each) else each, proceed)
+        if op.name in LIKES and op.name.startswith("rand"):
+            return self._adopted(op, proceed(self._as_own_type(op)))
+        if op.name in CASTS or op.name in LIKES or op.name in FROM_DATA or not op.tensors:
+            return self._made(op, proceed)
+        return self._computed(op, proceed) if op.computes else proceed(op)
+
+    def _as_own_type(self, op: Op) -> Op:
+        return op.mapped(lambda tensor: tensor.to(self._own_types.get(tensor) or tensor.dtype))
+
+    def _made(self, op: Op, proceed: Proceed) -> Any:
+        result = proceed(op)
+        narrow = isinstance(result, torch.Tensor) and result.dtype in WIDER
+        if not narrow or op.kwargs.get("out") is not None:
+            return self._inherit(op, result) if op.name not in CASTS or "double" not in op.name else result
+        if self._keeps_inputs or op.name.startswith(RANDOM_FACTORIES):
+            return self._adopted(op, result)
+        if op.name in CASTS:
+            return self._adopted(op, result, op.args[0].to(WIDER[result.dtype], copy=True))
+        try:
+            exact = proceed(Op(op.function, op.args, dict(op.kwargs, dtype=WIDER[result.dtype])))
+        except TypeError:  # it takes no type
+            return self._adopted(op, result)
+        return self._adopted(op, result, exact)
+
+    def _adopted(self, op: Op, made: Any, wide: Any = None) -> Any:
+        if made.dtype not in WIDER:
+            return made
+        if wide is None:
+            leaf = made.is_leaf and made.requires_grad
+            wide = widened(made.detach()).requires_grad_() if leaf else widened(made)
+        self._own_types.set(wide, made.dtype)
+        self.narrowest = max(self.narrowest, made.dtype, key=lambda dtype: torch.finfo(dtype).eps)
+        return wide
+
+    def _inherit(self, op: Op, result: Any) -> Any:
+        if torch.float64 not in (op.kwargs.get("dtype"), *(each for each in op.args if isinstance(each, torch.dtype))):
+            own = next(filter(None, map(self._own_types.get, op.tensors)), None)
+            for tensor in tensors_in(result) if own else ():
+                if tensor.dtype == WIDER[own] and not self._own_types.get(tensor):
+                    self._own_types.set(tensor, own)
+        return result
+
+    def _computed(self, op: Op, proceed: Proceed) -> Any:
+        try:
+            result = run_on_copies(with_wide_types(op), widened, proceed)
+        except RuntimeError:
+            if not any(map(self._own_types.get, op.tensors)) or op.destinations:
+                raise
+            self._context.missed(op.name)  # it may have no float64 kernel
+            result = proceed(op.mapped(lambda each: each.float() if each.dtype == torch.float64 else each))
+        else:
+            if any(each.dtype in WIDER or self._own_types.get(each) for each in op.tensors):
+                self._context.acted("widen", op.name)
+        if op.destinations:
+            return result
+        # Integers may have given a float.
+        return self._inherit(op, map_values(result, lambda each: self._adopted(op, each)))
+
+    def _one_site(self, op: Op, proceed: Proceed) -> Any:
+        """The rest of the script keeps its types."""
+        narrow = {WIDER[each.dtype]: each.dtype for each in op.tensors if each.dtype in WIDER} if op.computes else {}
+        if not narrow or not self._context.selects(op.name):
+            return proceed(op)
+        self._context.acted("widen", op.name)
+        result = run_on_copies(with_wide_types(op), widened, proceed)
+        return map_values(result, lambda each: each.to(narrow.get(each.dtype, each.dtype)))
+
+    def integer_layer(self, op: Op, proceed: Proceed) -> Any:
+        narrow = op.computes and op.name not in KEEP_INTEGERS and any(t.dtype in NARROW_INTEGERS for t in op.tensors)
+        if not narrow or not self._context.selects(op.name):
+            return proceed(op)
+        self._context.acted("integers", op.name)
+        dtype = getattr(torch, self._context.options["integers"])
+        return run_on_copies(op, lambda each: each.to(dtype) if each.dtype in NARROW_INTEGERS else each, proceed)
+
+
+def _names_type(op: Op) -> bool:
+    """`view(dtype)` reads the bits, which only the script's own type has."""
+    return isinstance(op.argument(1, "dtype"), torch.dtype)

@@ -1,0 +1,1 @@
+from tests.probe.torch.support import torch_probe, torch_result  # noqa: F401

@@ -1,0 +1,73 @@
+"""The audit passes healthy operators, and names a faulty one."""
+
+import pytest
+
+from tests.probe.torch.support import FIRST_LINE
+
+HEALTHY = """
+    def r(*shape): return torch.randn(*shape, dtype=torch.{dtype}).to("{device}").requires_grad_()
+    def on(layer): return layer.to("{device}", torch.{dtype})
+    x, image, ids = r(6, 40), r(2, 4, 8, 8), torch.tensor([0, 3, 3, 1, 0, 2]).to("{device}")
+    results = [
+        on(nn.Linear(40, 8))(x), x @ x.T, torch.einsum("ij,kj->ik", x, x), x.softmax(1), F.log_softmax(x, 0),
+        on(nn.Conv2d(4, 6, 3, 2, 1, groups=2))(image), on(nn.ConvTranspose2d(4, 2, 3, 2))(image),
+        on(nn.Conv2d(4, 4, 3, padding="same"))(image.to(memory_format=torch.channels_last)),
+        on(nn.BatchNorm2d(4))(image), on(nn.GroupNorm(2, 4))(image), on(nn.LayerNorm(40))(x + 20),
+        on(nn.RMSNorm(40))(x),
+        F.max_pool2d(image, 2), F.avg_pool2d(image, 3), F.interpolate(image, scale_factor=1.5, mode="bilinear"),
+        on(nn.LSTM(40, 8))(x)[0], on(nn.GRU(40, 8))(x)[0], F.scaled_dot_product_attention(image, image, image),
+        on(nn.Embedding(4, 3, padding_idx=0))(ids), F.cross_entropy(x, ids), F.mse_loss(x, x.flip(0)), F.dropout(x),
+        x[ids], x.clone().index_add_(0, ids, x), x.gather(0, ids[:, None]), x.sort().values, x.max(1).values,
+        x.sum(), x.mean(0), x.var(1), x.cumsum(1), x.norm(), x.logsumexp(0), torch.cat([x, x]), x.clamp(-0.3, 0.7),
+        F.gelu(x), F.silu(x), x.relu(), x.clone().relu_(), x.tanh(), x.exp(), x.sin(), x.abs().add(1).log(), x.erf(),
+        2 ** x, x ** 2, 1 - x, 1 / (x.abs() + 1), x % 0.1, torch.where(x > 0.1, x, 0), F.normalize(x), x.floor(),
+        torch.cdist(x.float().repeat(5, 1), x.float()), torch.linalg.svd(x.float(), full_matrices=False).S,
+        torch.linalg.inv(x.float()[:, :6]), torch.fft.rfft(x.float()).abs(), x.detach() // 0.1,
+    ]
+    sum(each.float().square().mean() for each in results).backward()
+"""
+
+
+@pytest.mark.parametrize(("dtype", "device"), [("float32", "cpu"), ("bfloat16", "cpu"), ("float16", "cuda")])
+def test_healthy_operators_are_within_their_bounds(torch_probe, dtype, device):
+    run = torch_probe(HEALTHY.format(dtype=dtype, device=device), audit="values")
+    assert not run.trouble, run.raised
+    assert [check for check in run.checks if check.status not in ("ok", "underflow")] == []
+    assert {(check.operator, check.phase) for check in run.checks} >= {("conv2d", "forward"), ("lstm", "backward")}
+
+
+def test_a_kernel_that_misreads_strides_is_named(torch_probe):
+    script = """
+        @torch.library.custom_op("lab::first_row", mutates_args=())
+        def first_row(x: torch.Tensor) -> torch.Tensor:
+            return x.as_strided((x.shape[1],), (1,)).clone()
+        torch.ops.lab.first_row(torch.randn(3, 3))
+        torch.ops.lab.first_row(torch.randn(3, 3).T)
+    """
+    fault = torch_probe(script, audit="values").fault
+    assert (fault.operator, fault.line, fault.wrong_in_float64) == ("first_row", FIRST_LINE + 4, False)
+
+
+def test_a_kernel_that_is_wrong_in_float64_too_is_caught_by_numpy(torch_probe):
+    script = """
+        library = torch.library.Library("aten", "IMPL")
+        library.impl("cosh", lambda x: x.exp() / 2, "CPU")
+        torch.randn(5).cosh()
+    """
+    fault = torch_probe(script, audit="values").fault
+    assert (fault.operator, fault.against, fault.wrong_in_float64) == ("cosh", "numpy", True)
+
+
+def test_a_wrong_gradient_is_caught_by_finite_differences(torch_probe):
+    script = """
+        library = torch.library.Library("aten", "IMPL")
+        library.impl("tanh_backward", lambda head, y: head * (1 - y), "CPU")
+        torch.randn(5, requires_grad=True).tanh().sum().backward()
+    """
+    fault = torch_probe(script, audit="values").fault
+    assert (fault.operator, fault.phase, fault.against) == ("tanh", "backward", "finite differences")
+
+
+def test_an_overflow_is_told_from_a_wrong_kernel(torch_probe):
+    fault = torch_probe("torch.full((4,), 300.0).half().square()", audit="values").fault
+    assert (fault.operator, fault.status, fault.dtype) == ("square", "range", "float16")
