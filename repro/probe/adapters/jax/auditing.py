@@ -1,0 +1,149 @@
+"""Hands each primitive to the auditor, and checks each compiled program against its primitives run one by one."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Sequence
+
+import jax
+import numpy as np
+
+from ...audit.auditor import Auditor
+from ...audit.call import Call
+from ...audit.forward import widened
+from ...audit.references import ELEMENTWISE
+from ...context import Context, script_lines
+from ...formats import FORMATS, Array, largest_magnitude
+from ..whole_graphs import graph_fault, narrowest
+from .programs import (
+    FACTORISATIONS,
+    bind,
+    bind_wide,
+    evaluate,
+    inner_programs,
+    is_concrete,
+    is_float_arithmetic,
+    operator_name,
+    to_numpy,
+    type_name,
+    x64,
+)
+
+NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power", "logistic": "sigmoid"}
+NUMPY_NAMES.update({name: "arc" + name[1:] for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh")})
+MAX_RUNS_PER_PROGRAM = 4
+MAX_AUDITED_ELEMENTS = 16_000_000
+FLUSHED = 2.0**-40
+
+
+class PrimitiveCall(Call):
+    """XLA flushes subnormal numbers to zero, on the way in and out. That is underflow, and no wrong kernel."""
+
+    def __init__(self, equation: Any, inputs: Sequence[Any], output: Any) -> None:
+        super().__init__(operator_name(equation), list(map(to_numpy, inputs)), list(map(type_name, inputs)))
+        self._equation = equation
+        self.outputs, self.output_dtypes = [to_numpy(output)], [type_name(output)]
+        self.lost_an_input = False
+        for index in self.float_inputs:
+            subnormal = self._is_subnormal(self.inputs[index], self.dtypes[index])
+            self.lost_an_input |= bool(subnormal.any())
+            self.inputs[index] = np.where(subnormal, self.inputs[index] * 0, self.inputs[index])
+        if equation.primitive.name == "conv_general_dilated":
+            self.terms = self.inputs[1].size // max(self.inputs[1].shape[equation.params["dimension_numbers"][1][0]], 1)
+
+    @staticmethod
+    def _is_subnormal(values: Array, dtype: str) -> Array:
+        flushes = dtype != "float16"  # which is computed in float32
+        return np.asarray((values != 0) & (np.abs(values) < FORMATS[dtype].smallest_normal) & flushes)
+
+    def _as_flushed(self, truth: Array) -> Array:
+        """Next to nothing where the result was flushed, and not zero, so that the auditor names the underflow."""
+        if truth.shape != self.outputs[0].shape:
+            return truth
+        return np.where(self._is_subnormal(truth, self.working_type) & (self.outputs[0] == 0), truth * FLUSHED, truth)
+
+    def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
+        if not wide:
+            typed = [np.asarray(values).astype(dtype) for values, dtype in zip(inputs, self.dtypes)]
+            return [to_numpy(bind(self._equation, typed)[0])]
+        with x64(True):
+            return [self._as_flushed(to_numpy(bind_wide(self._equation, list(map(np.asarray, inputs)))[0]))]
+
+    def reference(self, inputs: Sequence[Array]) -> Array | None:
+        name, given = self._equation.primitive.name, self._equation.params
+        if name == "reduce_sum":
+            truth = inputs[0].sum(tuple(given["axes"]))
+        elif name == "dot_general" and not given["dimension_numbers"][1][0]:
+            truth = np.tensordot(inputs[0], inputs[1], given["dimension_numbers"][0])
+        elif NUMPY_NAMES.get(name, name) in ELEMENTWISE:
+            truth = ELEMENTWISE[NUMPY_NAMES.get(name, name)](*inputs)
+        else:
+            return None
+        return self._as_flushed(np.asarray(truth))
+
+    def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
+        with x64(True):
+            _, pull = jax.vjp(lambda *inputs: bind_wide(self._equation, inputs)[0], *widened(self))
+            return [np.asarray(each) for each in pull(head)]
+
+
+class Audit:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._auditor = Auditor(context)
+        self._runs: dict[tuple[Any, int], int] = {}
+        self._largest = 0.0
+        self._types: list[str] = []
+
+    def check(self, program: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        """The script keeps the compiled program's own outputs, so that a fault of the compiler still shows."""
+        key = (program, script_lines()[0])
+        self._runs[key] = self._runs.get(key, 0) + 1
+        compiled = [to_numpy(each) if is_concrete(each) else None for each in outputs]
+        if self._runs[key] > MAX_RUNS_PER_PROGRAM and all(each is None or np.isfinite(each).all() for each in compiled):
+            return
+        self._largest, self._types = 0.0, []
+        one_by_one = None
+        with contextlib.suppress(Exception):
+            one_by_one = None if program.effects else evaluate(program, inputs, self._layer)
+        if one_by_one is None:
+            self._auditor.record(Call("jit", [], []), "forward", {"status": "unchecked"})
+        elif len(program.eqns) > 1:
+            self._check_whole(compiled, [to_numpy(each) if is_concrete(each) else None for each in one_by_one])
+
+    def _check_whole(self, compiled: list[Any], one_by_one: list[Any]) -> None:
+        # An index or a truth value can flip on a last bit.
+        floats = [each if each is not None and each.dtype.kind == "f" else None for each in compiled]
+        dtype = narrowest(self._types)
+        fault = graph_fault(floats, one_by_one, dtype, self._largest)
+        self._auditor.record(Call("", [], [dtype]), "graph", fault or {"status": "ok"})
+
+    def _layer(self, equation: Any, inputs: list[Any]) -> list[Any]:
+        self._sample_control_flow(equation, inputs)
+        outputs = bind(equation, inputs)
+        if is_float_arithmetic(equation) and is_concrete(outputs[0]):
+            self._types.append(type_name(outputs[0]))
+            self._largest = max(self._largest, largest_magnitude(to_numpy(outputs[0])))
+            replayable = len(outputs) == 1 and not inner_programs(equation)
+            if replayable and sum(each.size for each in inputs) <= MAX_AUDITED_ELEMENTS:
+                self._check_primitive(PrimitiveCall(equation, inputs, outputs[0]))
+                return outputs
+        if is_float_arithmetic(equation) or equation.primitive.name in FACTORISATIONS:
+            self._auditor.record(Call(operator_name(equation), [], []), "forward", {"status": "unchecked"})
+        return outputs
+
+    def _check_primitive(self, call: PrimitiveCall) -> None:
+        self._auditor.check(call)
+        if call.lost_an_input:
+            self._auditor.record(call, "forward", {"status": "underflow"})
+
+    def _sample_control_flow(self, equation: Any, inputs: list[Any]) -> None:
+        """Check a loop's first pass, or the branch that is taken."""
+        name, given = equation.primitive.name, equation.params
+        if name == "scan" and given["length"] and "num_carry" in given:
+            whole, first = given["num_consts"] + given["num_carry"], -1 if given["reverse"] else 0
+            evaluate(given["jaxpr"], [*inputs[:whole], *(each[first] for each in inputs[whole:])], self._layer)
+        elif name == "while":
+            evaluate(given["body_jaxpr"], inputs[given["cond_nconsts"] :], self._layer)
+        elif name == "cond" and not given.get("branches_platforms"):
+            evaluate(given["branches"][int(inputs[0])], inputs[1:], self._layer)

@@ -1,0 +1,99 @@
+"""Hands NumPy's operators to the auditor. A wider type takes another kernel, and so serves as the reference."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+
+from ...audit.auditor import Auditor
+from ...audit.call import Call
+from ...context import Context, script_lines
+from ...formats import FORMATS, Array
+from ..sums import SummingCall
+from .calls import Operation, arrays_in, type_name
+from .long_sums import check_long_sum
+from .widening import in_type
+
+# The auditor holds about eight float64 copies of a call's inputs.
+MAX_AUDITED_ELEMENTS = 8_000_000
+# A last bit decides these, so a wider run is no reference for them.
+UNSTABLE = frozenset(["round", "around", "eig", "eigvals", "svd", "qr", "matrix_rank", "unwrap"])
+MAX_CALLS_PER_LINE = 200
+
+
+def _as_floats(values: Any) -> tuple[Array, str]:
+    """A complex array is checked as its real and imaginary parts."""
+    values = np.array(values)
+    if values.dtype.kind == "c":
+        values = np.stack([values.real, values.imag], -1)
+    return values, type_name(values)
+
+
+def _with_typed_scalars(operation: Operation) -> Operation:
+    """NumPy rounds a Python number to the array's type first, which is no error of the operator's."""
+    floats = [each.dtype for each in operation.arrays if each.dtype.kind == "f"]
+    if not operation.is_elementwise or not floats:
+        return operation
+    dtype = max(floats, key=lambda each: each.itemsize)
+    largest = float(np.finfo(dtype).max)
+    arguments = tuple(
+        dtype.type(each) if type(each) is float and abs(each) <= largest else each for each in operation.arguments
+    )
+    return Operation(operation.name, operation.function, arguments, operation.keywords)
+
+
+class NumPyCall(SummingCall):
+    def __init__(self, operation: Operation, output: Any) -> None:
+        self._operation = _with_typed_scalars(operation)
+        held = [_as_floats(array) for array in self._operation.arrays]
+        super().__init__(operation.name, [values for values, _ in held], [name for _, name in held])
+        values, name = _as_floats(output)
+        self.outputs, self.output_dtypes = [values], [name]
+
+    def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
+        given = iter(inputs)
+
+        def replaced(array: Any) -> Any:
+            values = np.asarray(next(given))
+            if array.dtype.kind == "c":
+                values = values[..., 0] + 1j * values[..., 1]
+            return values if wide else values.astype(array.dtype)
+
+        operation = self._operation.changed(replaced)
+        if not wide:
+            return [_as_floats(arrays_in(operation.run())[0])[0]]
+        result = in_type(operation, np.longdouble if self.working_type == "float64" else np.float64).run()
+        return [_as_floats(arrays_in(result)[0])[0]]
+
+
+class Audit:
+    def __init__(self, context: Context) -> None:
+        self._auditor = Auditor(context)
+        self._calls: dict[tuple[str, int], int] = {}
+
+    def note(self, operator: str, arrays: list[Any], check: dict[str, Any]) -> None:
+        self._auditor.record(Call(operator, arrays, [type_name(each) for each in arrays]), "forward", check)
+
+    def check(self, operation: Operation, result: Any) -> None:
+        outputs = arrays_in(result)
+        if not outputs or outputs[0].dtype.kind not in "fc" or not operation.arrays:
+            return
+        key = (operation.name, script_lines()[0])
+        self._calls[key] = self._calls.get(key, 0) + 1
+        if self._calls[key] > MAX_CALLS_PER_LINE and np.isfinite(outputs[0]).all():
+            return
+        check = check_long_sum(operation, result) if type_name(outputs[0]) in FORMATS else None
+        if check is not None:
+            self.note(operation.name, operation.arrays, check)
+        elif _cannot_replay(operation):
+            self.note(operation.name, operation.arrays, {"status": "unchecked"})
+        else:
+            self._auditor.check(NumPyCall(operation, outputs[0]))
+
+
+def _cannot_replay(operation: Operation) -> bool:
+    too_large = sum(array.size for array in operation.arrays) > MAX_AUDITED_ELEMENTS
+    masked = any(isinstance(array, np.ma.MaskedArray) for array in operation.arrays)
+    partial = operation.is_elementwise and "where" in operation.keywords
+    return too_large or masked or partial or operation.writes_in_place or operation.name in UNSTABLE

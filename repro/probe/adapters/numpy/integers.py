@@ -1,0 +1,40 @@
+"""Notices integer arithmetic that wraps around, and does it again with room to spare."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .calls import GEMMS, PLAIN_ARRAYS, Operation
+
+CAN_WRAP = GEMMS | frozenset(
+    """absolute add convolve correlate cumprod cumsum diff kron matrix_power multiply negative outer polyval power prod
+    ptp square subtract sum trace add.reduce multiply.reduce""".split()  # noqa: SIM905
+)
+
+
+def unwrapped(operation: Operation, result: Any) -> Any:
+    """The true result, if `result` wrapped around; else None."""
+    is_integer = isinstance(result, PLAIN_ARRAYS) and result.dtype.kind in "iu"
+    if not is_integer or operation.name not in CAN_WRAP or operation.writes_in_place:
+        return None
+    try:
+        with np.errstate(all="ignore"):
+            rough = np.asarray(_run_in(operation, np.float64), dtype=np.float64)
+            # A wrap moves a value by a multiple of 2 ** bits, which float64's own rounding cannot.
+            if not (np.abs(rough - result) >= 2.0 ** (8 * result.dtype.itemsize - 1)).any():
+                return None
+            return _run_in(operation, np.int64 if np.abs(rough).max() < 2.0**62 else object)
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
+def _run_in(operation: Operation, dtype: Any) -> Any:
+    def cast(array: Any) -> Any:
+        return np.asarray(array).astype(dtype) if array.dtype.kind in "iu" else array
+
+    wide = operation.changed(cast, **({"dtype": dtype} if "dtype" in operation.keywords else {}))
+    if not operation.arrays:
+        wide.arguments = (cast(np.asarray(wide.arguments[0])), *wide.arguments[1:])
+    return wide.run()

@@ -1,0 +1,107 @@
+"""Hands each node to the auditor, and finds the node at which an optimised model departs from its nodes."""
+
+from __future__ import annotations
+
+import contextlib
+from typing import Any, Sequence
+
+import numpy as np
+
+from ...audit.auditor import Auditor
+from ...audit.call import Call
+from ...context import Context
+from ...formats import Array, largest_magnitude
+from ..onnx_models import RANDOM
+from ..sums import SummingCall
+from ..whole_graphs import graph_fault, narrowest
+from .arithmetic import computes_floats
+from .nodes import Node, PlainSession, Values, evaluate, in_order, inputs_of, is_float, part_of, type_name
+
+MAX_RUNS_PER_SESSION = 3
+
+
+class NodeCall(SummingCall):
+    def __init__(self, node: Node, output: Array) -> None:
+        inputs = list(node.inputs.values())
+        super().__init__(node.name, inputs, list(map(type_name, inputs)))
+        self._node = node
+        self.outputs, self.output_dtypes = [output], [type_name(output)]
+        if node.name.startswith("Conv"):
+            self.terms = inputs[1].size // len(inputs[1])
+
+    def _with(self, inputs: Sequence[Array]) -> Node:
+        return self._node.with_inputs([np.asarray(x).astype(dtype) for x, dtype in zip(inputs, self.dtypes)])
+
+    def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
+        if not wide:
+            return self._with(inputs).run()
+        return self._widened(inputs).run()
+
+    def reference(self, inputs: Sequence[Array]) -> Array | None:
+        outputs = self._widened(inputs).reference()
+        return None if outputs is None else outputs[0]
+
+    def _widened(self, inputs: Sequence[Array]) -> Node:
+        kept = self._node.in_type("float64").inputs.values()
+        return self._node.with_inputs([np.asarray(x).astype(like.dtype) for x, like in zip(inputs, kept)])
+
+
+class Audit:
+    def __init__(self, context: Context) -> None:
+        self._auditor = Auditor(context)
+        self._runs: dict[int, int] = {}
+
+    def check(self, model: Any, level: Any, feeds: Values, outputs: Values) -> None:
+        self._runs[id(model)] = self._runs.get(id(model), 0) + 1
+        if self._runs[id(model)] > MAX_RUNS_PER_SESSION:
+            return
+        try:
+            values = evaluate(model, feeds, self._layer)
+        except Exception:
+            self._auditor.record(Call("the model", [], []), "forward", {"status": "unchecked"})
+            return
+        if any(node.op_type.startswith(RANDOM) for node in model.graph.node):
+            return
+        fault = _fault(list(outputs.values()), list(outputs), values)
+        if fault:
+            blamed = Call("", [], [])
+            with contextlib.suppress(Exception):
+                blamed = _guilty_node(model, level, feeds, list(outputs), values)
+            self._auditor.record(blamed, "graph", fault)
+
+    def _layer(self, node: Node) -> list[Any]:
+        outputs = node.run()
+        if computes_floats(node) and "sequence" not in map(type_name, [*node.inputs.values(), outputs[0]]):
+            self._auditor.check(NodeCall(node, outputs[0]))
+        return outputs
+
+
+def _fault(got: list[Any], names: list[str], values: Values) -> dict[str, Any] | None:
+    floats = [each for each in values.values() if is_float(each)]
+    # A bound such as Clip's is no term of a sum.
+    largest = max((largest_magnitude(each) for each in floats if each.ndim), default=0.0)
+    return graph_fault(got, [values[name] for name in names], narrowest(list(map(type_name, floats))), largest)
+
+
+def _guilty_node(model: Any, level: Any, feeds: Values, outputs: list[str], values: Values) -> Call:
+    """Feed in the first nodes' right values in their place: the one whose removal cures it starts the bad rewrite."""
+    constants = [node for node in model.graph.node if node.op_type == "Constant"]
+    weights = [weight for weight in model.graph.initializer if weight.name not in feeds]
+    fixed = {weight.name for weight in weights} | {name for node in constants for name in node.output}
+    nodes = in_order([node for node in model.graph.node if node.op_type != "Constant"], fixed | set(feeds))
+
+    def is_wrong_from(start: int) -> bool:
+        made = {name for node in nodes[start:] for name in node.output}
+        given = {name: values[name] for node in nodes[start:] for name in inputs_of(node) if name not in made | fixed}
+        wanted = [name for name in outputs if name in made]
+        rest = part_of(model, constants + nodes[start:], given, wanted, weights)
+        return bool(wanted and _fault(PlainSession(rest, level).run(None, given), wanted, values))
+
+    if not is_wrong_from(0):
+        return Call("", [], [])
+    wrong, right = 0, len(nodes)
+    while right - wrong > 1:
+        middle = (wrong + right) // 2
+        wrong, right = (middle, right) if is_wrong_from(middle) else (wrong, middle)
+    inputs = [values[name] for name in inputs_of(nodes[wrong])]
+    return Call(nodes[wrong].op_type, inputs, list(map(type_name, inputs)))
