@@ -13,11 +13,10 @@ from github.Requester import Requester
 
 from bot.client import Client, classify
 from bot.errors import PermanentError, RetryableError
+from bot.manifest import EVENTS, PERMISSIONS
 from bot.redelivery import Attempt, as_app, list_pages
 from bot.settings import GitHubSettings
 
-PERMISSIONS = {"checks": "write", "contents": "read", "issues": "write", "metadata": "read", "pull_requests": "write"}
-EVENTS = ("issue_comment", "issues", "pull_request")
 _LEVELS = ("read", "write", "admin")
 
 

@@ -14,6 +14,7 @@ from pydantic import AwareDatetime, BaseModel
 
 from bot.client import classify
 from bot.errors import PermanentError, RetryableError
+from bot.manifest import EVENTS
 from bot.settings import GitHubSettings
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,6 @@ OVERLAP_SECONDS = 15 * 60  # a delivery may enter the list late, and our clock m
 FIRST_WAIT_SECONDS = 60  # after a redelivery that failed too; it doubles with each
 MAX_REQUESTS = 60  # in one look, since other jobs wait meanwhile
 MAX_PAGES = 200
-USEFUL_EVENTS = ("issues", "issue_comment", "pull_request")
 HOPELESS_STATUSES = (HTTPStatus.BAD_REQUEST, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
 
 
@@ -51,7 +51,7 @@ def redeliver_missed(
     with as_app(settings) as app:
         deliveries: dict[str, list[Attempt]] = {}
         for attempt in _list_attempts(app, max(since, now - REACH_SECONDS)):
-            if attempt.event in USEFUL_EVENTS:
+            if attempt.event in EVENTS:
                 deliveries.setdefault(attempt.guid, []).append(attempt)
         missed = [
             attempts

@@ -55,6 +55,10 @@ class Board:
     def put(self, name: str, text: str, seconds: float, *, if_absent: bool = False) -> bool:
         return bool(self._redis.set(f"reprobot:note:{name}", text, px=math.ceil(seconds * 1000), nx=if_absent))
 
+    def take(self, name: str) -> str | None:
+        text: str | None = self._redis.getdel(f"reprobot:note:{name}")
+        return text
+
     def read(self, name: str) -> str | None:
         text: str | None = self._redis.get(f"reprobot:note:{name}")
         return text

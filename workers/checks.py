@@ -17,10 +17,10 @@ from repro.sandbox.opening import open_runner
 from repro.sandbox.protocol import SandboxUnavailableError
 from repro.sandbox.remote import check_runner
 from repro.sandbox.selftest import check_sandbox
+from workers.asking import ask
 from workers.github_stages import read_card
-from workers.job import GPU_QUEUE, QUEUES
+from workers.job import GPU_QUEUE, QUEUES, Stage
 from workers.operating import find_store
-from workers.ping import ping
 from workers.settings import QueueSettings
 from workers.store import JobStore
 
@@ -86,7 +86,7 @@ def _check_queue(store: JobStore, seconds: float, queue: str) -> Finding:
         if queue == GPU_QUEUE:
             return Finding(name, Status.OK, "no worker, so GPU arithmetic is emulated")
         return Finding(name, Status.FAILED, "no worker is taking jobs", _START_SERVICE)
-    if host := ping(store, queue, seconds):
+    if host := ask(store, queue, Stage.PING, seconds=seconds):
         card = read_card(store) if queue == GPU_QUEUE else None
         return Finding(name, Status.OK, f"round trip through {host}" + (f", with {card.name}" if card else ""))
     if store.count_unfinished(queue) and store.board.has_worker(queue):

@@ -4,15 +4,17 @@ import logging
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from socket import gethostname
 
 from redis import RedisError
 
-from bot.work import Result, Work, perform
+from bot.work import Result, Work, open_store, perform
 from repro.sandbox.opening import open_runner
 from repro.sandbox.protocol import Runner, RunRequest, RunResult, SandboxUnavailableError
 from repro.sandbox.remote import check_runner
+from workers.asking import answer
 from workers.job import GITHUB_QUEUE, Ending, Job, Stage, make_progress_job
-from workers.ping import answer_ping
+from workers.parcels import fetch_missing
 from workers.store import JobStore
 
 log = logging.getLogger(__name__)
@@ -28,7 +30,7 @@ class ExperimentStages:
 
     def run(self, job: Job) -> None:
         if job.stage is Stage.PING:
-            answer_ping(self.store, job)
+            answer(self.store, job, gethostname())
             return
         result = None
         if not self.store.is_cancelled(job):
@@ -57,9 +59,11 @@ class ExperimentStages:
         """An experiment worker has no chores."""
 
     def _perform(self, job: Job) -> Result:
+        work = Work.model_validate_json(job.work)
+        fetch_missing(self.store, open_store(), work.digests)
         with open_runner(self.store.settings.repro_runner_socket) as runner:
             watched = _WatchedRunner(runner)
-            result = perform(Work.model_validate_json(job.work), _Progress(self.store, job), watched)
+            result = perform(work, _Progress(self.store, job), watched)
         if watched.loss:  # the engine has made a verdict of it, but a runner that is restarting deserves another try
             raise watched.loss
         return result

@@ -1,8 +1,11 @@
 """The stages of the GitHub worker, the only process with credentials. It believes only what is sealed."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from socket import gethostname
 
 from pydantic import ValidationError
+from redis import RedisError
 
 from bot import conversation
 from bot.client import Client
@@ -10,12 +13,13 @@ from bot.errors import PermanentError
 from bot.plan import Plan
 from bot.settings import GitHubSettings
 from bot.trigger import Trigger
-from bot.work import Result
+from bot.work import Result, open_store
 from repro.hardware.card import Card
 from repro.verdict import Outcome
+from workers.asking import answer
 from workers.chores import Chores
 from workers.job import GITHUB_QUEUE, GPU_QUEUE, Ending, Job, Stage
-from workers.ping import answer_ping
+from workers.parcels import send_piece
 from workers.seal import Sealer
 from workers.store import JobStore
 
@@ -31,6 +35,13 @@ class GitHubStages:
         self._chores = Chores(store, settings)
 
     def run(self, job: Job) -> None:
+        try:
+            self._dispatch(job)
+        finally:
+            with suppress(RedisError):
+                self.store.board.note_budgets(self.client.budgets())
+
+    def _dispatch(self, job: Job) -> None:
         match job.stage:
             case Stage.ADMIT:
                 self._admit(job)
@@ -39,7 +50,9 @@ class GitHubStages:
             case Stage.PUBLISH:
                 self._publish(job)
             case Stage.PING:
-                answer_ping(self.store, job)
+                answer(self.store, job, gethostname())
+            case Stage.SEND_FILE:
+                send_piece(self.store, open_store(), job)
             case Stage.REDELIVER:
                 self._chores.redeliver(job)
             case _:

@@ -17,6 +17,7 @@ class Stage(StrEnum):
     # Each of these is the only stage of a short side job.
     PROGRESS = "progress"  # shows how far an experiment is
     PING = "ping"  # proves that a queue is served
+    SEND_FILE = "send-file"  # hands a piece of a stored file to a worker on another machine
     REDELIVER = "redeliver"  # asks GitHub for the deliveries that were missed
 
 

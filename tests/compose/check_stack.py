@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import subprocess
+import time
 from types import SimpleNamespace
 
 import pytest
@@ -68,14 +69,15 @@ def show(stack, job_id):
 
 def wait_for(stack, job_id, condition=lambda job: job["stage"] == "done"):
     def met():
+        time.sleep(2)
         return condition(job := show(stack, job_id)) and job
 
     return wait_until(met, JOB_SECONDS, stack.project.read_log)
 
 
-def report(script, python="3.11", numpy="1.23.5"):
-    """A report whose script ends by failing a check, with what it found as the message."""
-    check = "assert np.float32(0.1) * 3 == 0.3, found"
+def report(script, expected, python="3.11", numpy="1.23.5"):
+    """A report whose script fails its check, and so is reproduced, only if it sets `found` to `expected`."""
+    check = f"assert np.float32(0.1) * 3 == 0.3 or found != {expected!r}"
     about = f"The float32 sum is wrong with numpy {numpy} on Python {python}: this raises AssertionError."
     return f"{about}\n\n```python\nimport numpy as np\n{script}\n{check}\n```"
 
@@ -125,8 +127,8 @@ def test_a_script_has_the_old_python_and_a_compiler(stack):
         "subprocess.check_call(['g++', 'a.cc'])\n"
         "found = 'minor_%d_says_%s' % (sys.version_info[1], subprocess.check_output(['./a.out']).decode())"
     )
-    job = wait_for(stack, say(stack, report(script, python="3.7", numpy="1.21.6"))[1])
-    assert "minor_7_says_42" in json.dumps(job["result"])
+    job = wait_for(stack, say(stack, report(script, "minor_7_says_42", python="3.7", numpy="1.21.6"))[1])
+    assert job["outcome"] == "reproduced", job
 
 
 def test_a_script_cannot_reach_its_runner_or_leave_anything(stack):
@@ -139,14 +141,14 @@ def test_a_script_cannot_reach_its_runner_or_leave_anything(stack):
         "    count += refused(lambda: open(folder + '/left', 'w'))\n"
         "found = 'refused_%d_times' % count"
     )
-    job = wait_for(stack, say(stack, report(script))[1])
-    assert "refused_6_times" in json.dumps(job["result"])
+    job = wait_for(stack, say(stack, report(script, "refused_6_times"))[1])
+    assert job["outcome"] == "reproduced", job
     for runner in ("cpu-runner", "cpu-runner-2"):
         assert stack.project.run_in(runner, "find", "/scratch", "/dev/shm", "-mindepth", "1") == ""
 
 
 def test_two_pairs_work_at_once_and_a_killed_runner_costs_only_time(stack):
-    jobs = [say(stack, report("import time\ntime.sleep(6)\nfound = 'slept'")) for _ in WORKERS]
+    jobs = [say(stack, report("import time\ntime.sleep(3)\nfound = 1", 1)) for _ in WORKERS]
 
     def is_busy(runner):
         return stack.project.run_in(runner, "repro", "runner", "--check") == "busy\n"

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -69,6 +70,24 @@ def test_an_outage_gets_503_and_the_delivery_can_be_sent_again(web, redis_server
     assert web.post("/webhook", **delivery).json["duplicate"] is False
 
 
+def test_only_one_request_at_a_time_waits_for_a_frozen_redis(web, redis_server, event, caplog):
+    def post(_=None):
+        return web.application.test_client().post("/webhook", **make_delivery(event)).status_code
+
+    with redis_server.frozen(), ThreadPoolExecutor(2) as pool:
+        assert [post(), *pool.map(post, range(8))] == [503] * 9
+    assert caplog.text.count("still silent") >= 4
+    assert post() == 202
+
+
+def test_a_full_queue_gets_429_and_the_delivery_is_not_marked_seen(web, store, event, monkeypatch):
+    monkeypatch.setenv("REPRO_QUEUE_MB", "0.001")
+    delivery = make_delivery(event)
+    assert create_app().test_client().post("/webhook", **delivery).status_code == 429
+    assert web.post("/webhook", **delivery).json["duplicate"] is False
+    assert store.board.read_counters()["refused"] == 1
+
+
 def test_health_and_metrics_describe_the_store(web, store, event):
     for _ in range(2):
         web.post("/webhook", **make_delivery(event))
@@ -76,9 +95,12 @@ def test_health_and_metrics_describe_the_store(web, store, event):
     store.finish(job, "declined")
     store.board.note_stage_time(job.stage, 1.5)
     store.board.note_worker("cpu")
+    store.board.note_budgets({"77": (4990, 5000)})
     assert web.get("/healthz").json == {"workers": {"github": False, "cpu": True, "gpu": False}}
     assert set(web.get("/metrics").text.splitlines()) >= {
         'reprobot_queue_jobs{queue="github"} 1.0',
+        'reprobot_deliveries_total{fate="accepted"} 2.0',
+        'reprobot_github_requests_remaining{installation="77"} 4990.0',
         'reprobot_jobs_total{outcome="declined"} 1.0',
         'reprobot_stage_seconds_sum{stage="admit"} 1.5',
     }

@@ -6,14 +6,13 @@ import uuid
 from dataclasses import dataclass
 
 import requests
-from flask import jsonify, request
-from werkzeug.serving import make_server
+from flask import request
 
 from tests.support.deliveries import make_delivery
-from tests.support.github import APP_ID, APP_SLUG, INSTALLATION_ID, FakeGitHub, timestamp
+from tests.support.github import INSTALLATION_ID, FakeGitHub, timestamp
 
 PERMISSIONS = {"checks": "write", "contents": "read", "issues": "write", "metadata": "read", "pull_requests": "write"}
-EVENTS = ["issue_comment", "issues", "pull_request"]
+EVENTS = ["issue_comment", "issues"]
 
 
 @dataclass
@@ -29,18 +28,13 @@ class Attempt:
 class HookedGitHub(FakeGitHub):
     """Set `webhook_url`, and `send` delivers there and keeps the record, as GitHub does."""
 
-    def __init__(self, host=None):
+    def __init__(self, host="127.0.0.1"):
         self.webhook_url = None
         self.attempts = []
         self.grant = {"permissions": dict(PERMISSIONS), "events": list(EVENTS)}
         self.installations = [{"id": INSTALLATION_ID, "account": {"login": "acme"}, **self.grant}]
         self._attempt_ids = itertools.count(1)
-        super().__init__()
-        if host:
-            loopback = self._server
-            self._server = make_server(host, 0, loopback.app, True, request_handler=loopback.RequestHandlerClass)
-            self.url = f"http://{host}:{self._server.port}"
-            loopback.server_close()
+        super().__init__(host)
 
     def send(self, payload, event="issue_comment", guid=None):
         guid = guid or str(uuid.uuid4())
@@ -58,27 +52,26 @@ class HookedGitHub(FakeGitHub):
 
     def _make_app(self):
         app = super()._make_app()
-        routes = [
-            ("GET", "/app", lambda: {"id": int(APP_ID), "slug": APP_SLUG, **self.grant}),
-            ("GET", "/app/installations", lambda: jsonify(self.installations)),
-            ("GET", "/app/hook/config", lambda: {"url": self.webhook_url, "content_type": "json"}),
-            ("GET", "/app/hook/deliveries", self._list_attempts),
-            ("POST", "/app/hook/deliveries/<int:attempt_id>/attempts", self._send_again),
-        ]
-        for method, rule, view in routes:
-            if f"{method} {rule}" in app.view_functions:
-                app.view_functions[f"{method} {rule}"] = view
-            else:
-                app.add_url_rule(rule, f"{method} {rule}", view, methods=[method])
+        for method, rule, view, reply in [
+            ("GET", "/app/installations", lambda: self.installations, "Installation"),
+            ("GET", "/app/hook/config", lambda: {"content_type": "json"}, "WebhookConfig"),
+            ("GET", "/app/hook/deliveries", self._list_attempts, "HookDeliveryItem"),
+            ("POST", "/app/hook/deliveries/<int:attempt_id>/attempts", self._send_again, None),
+        ]:
+            app.add_url_rule(rule, f"{method} {rule}", self._checked(view, None, reply), methods=[method])
+        # The schema leaves most of an App's permissions unnamed, so they join the reply after its check.
+        describe_app = app.view_functions["GET /app"]
+        app.view_functions["GET /app"] = lambda: describe_app()[0] | self.grant
         return app
 
     def _list_attempts(self):
         size, cursor = min(request.args.get("per_page", 30, int), 100), request.args.get("cursor", 1 << 62, int)
         older = [attempt for attempt in reversed(self.attempts) if attempt.id < cursor]
-        response = jsonify([self._describe_attempt(attempt) for attempt in older[:size]])
-        if len(older) > size:
-            response.headers["Link"] = f'<{request.base_url}?per_page={size}&cursor={older[size - 1].id}>; rel="next"'
-        return response
+        page = older[:size]
+        more = (
+            {"Link": f'<{request.base_url}?per_page={size}&cursor={page[-1].id}>; rel="next"'} if older[size:] else {}
+        )
+        return [self._describe_attempt(attempt) for attempt in page], 200, more
 
     def _describe_attempt(self, attempt):
         return {

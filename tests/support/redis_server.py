@@ -13,10 +13,10 @@ from workers.redis_server import PrivateRedis
 class RedisServer:
     """Use as a context manager."""
 
-    def __init__(self, directory):
-        private = PrivateRedis(directory)
+    def __init__(self, directory, extra=()):
+        private = PrivateRedis(directory, extra=extra)
         self._command = private.prepare()
-        self.url = private.url
+        self.url, self.password = private.url, private.password
         self.client = redis.Redis.from_url(self.url, decode_responses=True)
 
     def __enter__(self):

@@ -1,8 +1,10 @@
+import threading
 import time
 
 import pytest
 
 from bot.errors import PermanentError, RetryableError
+from workers.heartbeat import Shift
 from workers.job import Job, Stage
 from workers.running import MAX_RETRIES, run_next_job
 from workers.store import JobStore
@@ -61,3 +63,49 @@ def test_the_heartbeat_keeps_a_job_that_outlasts_its_lease(store, job):
 
     run_next_job(brief, "github", SlowStages())
     assert store.get("a").outcome == "kept"
+
+
+class Hanging(Shift):
+    """A stage that does `meanwhile`, and then lasts until it is abandoned."""
+
+    def __init__(self, meanwhile=lambda job: None, over=False):
+        self.meanwhile, self.over, self.abandoned = meanwhile, over, threading.Event()
+
+    def run(self, job):
+        self.meanwhile(job)
+        self.abandoned.wait(10)
+
+    def is_over(self):
+        return self.over
+
+    def abandon(self):
+        self.abandoned.set()
+
+
+def test_a_stage_is_abandoned_when_its_lease_is_taken(store):
+    store.add(Job(id="a", subject="x", stage=Stage.EXPERIMENT, queue="cpu"))
+    brief = JobStore(store.settings.model_copy(update={"repro_lease_seconds": 0.4}))
+    stage = Hanging(lambda job: store.seize(job.id))
+    run_next_job(brief, "cpu", stage, stage)
+    assert stage.abandoned.is_set()
+
+
+def test_a_github_stage_stops_when_it_cannot_renew_its_lease(store, redis_server, job):
+    brief = JobStore(store.settings.model_copy(update={"repro_lease_seconds": 0.5}))
+
+    class CutOff(Hanging):
+        def run(self, job):
+            with redis_server.killed():
+                super().run(job)
+
+    stage = CutOff()
+    run_next_job(brief, "github", stage, stage)
+    assert stage.abandoned.is_set()
+
+
+def test_a_stopping_worker_hands_its_experiment_back_with_no_attempt_used(store):
+    store.add(Job(id="a", subject="x", stage=Stage.EXPERIMENT, queue="cpu"))
+    stage = Hanging(over=True)
+    run_next_job(store, "cpu", stage, stage)
+    assert stage.abandoned.is_set()
+    assert store.claim("cpu").attempts == 1

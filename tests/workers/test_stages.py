@@ -1,13 +1,18 @@
 """Jobs stepped through their stages in this process, with a real Redis and client."""
 
+import time
+
 import pytest
 from pydantic import SecretStr
 
 from bot.work import Result
+from repro.hardware.card import Card
+from repro.verdict import Outcome, Verdict
 from tests.support.deliveries import SECRET, make_trigger
-from workers import experiment_stages
+from workers import experiment_stages, operating
+from workers.chores import Chores
 from workers.experiment_stages import ExperimentStages
-from workers.github_stages import GitHubStages
+from workers.github_stages import GitHubStages, read_card
 from workers.inbox import Inbox
 from workers.job import Stage, make_progress_job
 from workers.running import run_next_job
@@ -33,8 +38,8 @@ def drain_github(store, client):
 
 @pytest.fixture
 def admit(store, github, drain_github):
-    def submit_and_admit(job_id, issue, author="maintainer"):
-        Inbox(store.settings, SecretStr(SECRET)).submit(job_id, make_trigger(github, issue, author=author))
+    def submit_and_admit(job_id, issue, author="maintainer", body="/repro"):
+        Inbox(store.settings, SecretStr(SECRET)).submit(job_id, make_trigger(github, issue, body, author))
         drain_github()
         return store.get(job_id)
 
@@ -116,3 +121,71 @@ def test_late_progress_never_replaces_the_result(store, issue, admit, drain_gith
     assert "The result" in issue.bot_comments[0].body
     assert store.get(side_job.id) is None
     assert store.board.read_counters()["runs:progress"] == 1
+
+
+def answer_with(summary):
+    return Result(verdict=Verdict(outcome=Outcome.REPRODUCED, summary=summary)).model_dump_json()
+
+
+@pytest.fixture
+def follow_up(store, issue, admit, drain_github):
+    """A job whose first answer is posted, and which has more work to do."""
+    admit("a", issue, body="/repro minimize")
+    hand_back(store, result=answer_with("The first answer"))
+    drain_github()
+    assert "The first answer" in issue.bot_comments[0].body
+    assert (store.get("a").stage, store.get("a").follow_ups) == (Stage.EXPERIMENT, 1)
+
+
+def test_a_follow_up_updates_the_same_comment(store, issue, follow_up, drain_github):
+    hand_back(store, result=answer_with("The fuller answer"))
+    drain_github()
+    [comment] = issue.bot_comments
+    assert "The fuller answer" in comment.body
+    assert (store.get("a").stage, store.get("a").outcome) == (Stage.DONE, "reproduced")
+
+
+def test_a_follow_up_whose_gpu_worker_dies_keeps_the_first_answer(store, issue, follow_up, drain_github):
+    store.advance(store.claim("cpu"), Stage.EXPERIMENT, "gpu")
+    brief = JobStore(store.settings.model_copy(update={"repro_lease_seconds": 0.01}))
+    assert brief.claim("gpu")
+    chores = Chores(JobStore(store.settings.model_copy(update={"repro_gpu_wait_seconds": 0.01})))
+    store.board.note_worker("gpu")
+    time.sleep(0.03)
+    chores.tend()
+    assert store.get("a").queue == "gpu"
+
+    store.redis.delete("reprobot:worker:gpu")
+    time.sleep(0.03)
+    chores.tend()
+    drain_github()
+    [comment] = issue.bot_comments
+    assert "The first answer" in comment.body and "GPU worker went away" in comment.body
+    assert (store.get("a").stage, store.get("a").outcome) == (Stage.DONE, "reproduced")
+
+
+def test_only_a_well_formed_card_is_believed(store):
+    card = Card(name="T4", capability=(7, 5), driver="550.1")
+    seen = [read_card(store)]
+    for text in (card.model_dump_json(), "@someone"):
+        store.board.note_worker("gpu", text)
+        seen.append(read_card(store))
+    assert seen == [None, card, None]
+
+
+def test_a_lost_runner_costs_an_attempt_and_not_the_result(store, issue, admit, tmp_path):
+    admit("a", issue)
+    stages = ExperimentStages(JobStore(store.settings.model_copy(update={"repro_runner_socket": tmp_path / "gone"})))
+    assert not stages.is_ready()
+    run_next_job(store, "cpu", stages)
+    assert (store.get("a").stage, store.get("a").attempts) == (Stage.EXPERIMENT, 1)
+
+
+def test_a_job_that_is_talking_to_github_cannot_be_cancelled(store, github, issue):
+    Inbox(store.settings, SecretStr(SECRET)).submit("a", make_trigger(github, issue))
+    job = store.claim("github")
+    with pytest.raises(operating.JobActionError, match="try again"):
+        operating.cancel(store, job)
+    store.postpone(job, 100, "rate limit", crashed=False)
+    operating.cancel(store, job)
+    assert (store.get("a").outcome, store.count_unfinished("github")) == ("cancelled", 0)

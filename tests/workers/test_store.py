@@ -7,7 +7,7 @@ from redis import RedisError
 from tests.support.waiting import wait_until
 from workers.broker import make_celery, sweep
 from workers.job import Job, Stage
-from workers.store import JobStore, LeaseLostError
+from workers.store import JobStore, LeaseLostError, QueueFullError
 
 
 def add(store, job_id="a", subject=None, **fields):
@@ -102,3 +102,90 @@ def test_a_job_that_waited_in_a_frozen_redis_is_not_stored(store, redis_server, 
         add(impatient)
     wait_until(lambda: "errorstat_ERR" in redis_server.client.info("errorstats"))
     assert store.get("a") is None
+
+
+def drain(store):
+    served = []
+    while job := store.claim("github"):
+        served.append(job.id)
+        store.finish(job, "answered")
+    return served
+
+
+def test_repositories_take_turns_and_so_do_their_users(store):
+    for number in range(300):
+        add(store, f"flood{number}", repository="a/busy", user="spammer")
+    add(store, "neighbour", repository="a/busy", user="maintainer")
+    add(store, "other1", repository="a/quiet", user="spammer")
+    add(store, "other2", repository="a/quiet", user="spammer")
+    served = drain(store)
+    assert served[:5] == ["flood0", "other1", "neighbour", "other2", "flood1"]
+    assert len(set(served)) == len(served) == 303
+
+
+def test_jobs_that_must_wait_hide_no_job_that_is_due(store):
+    for number in range(250):
+        add(store, f"limited{number}", repository=f"a/{number % 2}", user=f"u{number}")
+        store.postpone(store.claim("github"), 100, "rate limit", crashed=False)
+    add(store, "due", repository="a/0", user="u0")
+    assert drain(store) == ["due"]
+
+
+def test_work_under_way_and_a_dead_workers_job_go_before_the_backlog(store):
+    for job_id in ("under way", "orphan", "backlog"):
+        add(store, job_id)
+    first = store.claim("github")
+    with_settings(store, repro_lease_seconds=0.01).claim("github")
+    store.advance(first, Stage.PUBLISH, "github")
+    time.sleep(0.03)
+    assert drain(store) == ["orphan", "under way", "backlog"]
+
+
+def test_each_share_of_the_queue_is_bounded_and_is_freed_again(store, redis_server):
+    small = with_settings(store, repro_queue_mb=0.004)
+
+    def fate(repository, user):
+        try:
+            return add(small, f"{repository}-{user}-{time.monotonic()}", repository=repository, user=user, weight=1000)
+        except QueueFullError as error:
+            return str(error)
+
+    assert [fate(*sender) for sender in ("ax", "ax", "ay", "az", "bx", "cx", "dx")] == [
+        *(True, "this user's share of the queue is full", True, "this repository's share of the queue is full"),
+        *(True, True, "the queue is full"),
+    ]
+    assert small.fullness() == 1
+    assert len(drain(small)) == 4
+    assert not redis_server.client.keys("reprobot:l[oae]*") + redis_server.client.keys("reprobot:turns:*")
+    assert fate("a", "x") is True
+
+
+def test_no_job_is_taken_when_redis_is_nearly_full_but_those_in_hand_finish(store, redis_server, monkeypatch):
+    add(store, "in hand", weight=1)
+    redis_server.client.config_set("maxmemory", "100mb")
+    assert add(store, "also in hand", weight=1)
+    monkeypatch.setattr("workers.store.MEMORY_SHARE", 0.001)
+    try:
+        with pytest.raises(QueueFullError, match="memory"):
+            add(store, "new", weight=1)
+        assert drain(store) == ["in hand", "also in hand"]
+    finally:
+        redis_server.client.config_set("maxmemory", 0)
+
+
+def test_an_unfinished_job_never_expires(store, redis_server):
+    add(store)
+    store.finish(store.claim("github"), "failed")
+    assert store.reopen("a") and not store.reopen("a")
+    assert redis_server.client.ttl("reprobot:job:a") == -1
+
+
+def test_a_result_waits_out_a_restart_of_redis(store, redis_server):
+    add(store)
+    job = store.claim("github")
+    with ThreadPoolExecutor(1) as pool:
+        with redis_server.killed():
+            finishing = pool.submit(store.finish, job, "reproduced")
+            time.sleep(0.1)
+        finishing.result()
+    assert store.get("a").outcome == "reproduced"
