@@ -40,7 +40,7 @@ KNOWN_LIBRARIES = frozenset(["numpy", "matplotlib", "pytest", "mpmath", "sympy",
 
 class NumPy(Framework):
     name = "NumPy"
-    adapters = ("numpy.subject",)
+    adapters = ("numpy_subject",)
     workarounds = {
         CauseId.ROUNDING: "Where more digits are needed, use a wider `dtype`; reductions take `dtype=` too.",
         CauseId.OVERFLOW: "Cast the operator's input with `astype` to a wider type, or rescale it first.",

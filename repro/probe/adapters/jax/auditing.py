@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any, Sequence
 
 import jax
@@ -87,6 +88,12 @@ class PrimitiveCall(Call):
             return [np.asarray(each) for each in pull(head)]
 
 
+def _is_one_primitive(program: Any) -> bool:
+    if len(program.eqns) != 1 or inner_programs(program.eqns[0]):
+        return False
+    return list(map(id, program.jaxpr.outvars)) == list(map(id, program.eqns[0].outvars))
+
+
 class Audit:
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -105,10 +112,11 @@ class Audit:
         self._largest, self._types = 0.0, []
         one_by_one = None
         with contextlib.suppress(Exception):
-            one_by_one = None if program.effects else evaluate(program, inputs, self._layer)
+            layer = functools.partial(self._layer, known=outputs) if _is_one_primitive(program) else self._layer
+            one_by_one = None if program.effects else evaluate(program, inputs, layer)
         if one_by_one is None:
             self._auditor.record(Call("jit", [], []), "forward", {"status": "unchecked"})
-        elif len(program.eqns) > 1:
+        elif not _is_one_primitive(program):
             self._check_whole(compiled, [to_numpy(each) if is_concrete(each) else None for each in one_by_one])
 
     def _check_whole(self, compiled: list[Any], one_by_one: list[Any]) -> None:
@@ -118,9 +126,9 @@ class Audit:
         fault = graph_fault(floats, one_by_one, dtype, self._largest)
         self._auditor.record(Call("", [], [dtype]), "graph", fault or {"status": "ok"})
 
-    def _layer(self, equation: Any, inputs: list[Any]) -> list[Any]:
+    def _layer(self, equation: Any, inputs: list[Any], known: Sequence[Any] = ()) -> list[Any]:
         self._sample_control_flow(equation, inputs)
-        outputs = bind(equation, inputs)
+        outputs = list(known) or bind(equation, inputs)
         if is_float_arithmetic(equation) and is_concrete(outputs[0]):
             self._types.append(type_name(outputs[0]))
             self._largest = max(self._largest, largest_magnitude(to_numpy(outputs[0])))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Iterator, Sequence
 
 import jax
@@ -94,10 +95,25 @@ def equations(program: Any) -> Iterator[Any]:
 
 
 def bind(equation: Any, inputs: Sequence[Any], **changes: Any) -> list[Any]:
-    parameters = equation.primitive.get_bind_params({**equation.params, **changes})
-    functions, parameters = parameters if isinstance(parameters, tuple) else ((), parameters)
-    outputs = equation.primitive.bind(*functions, *inputs, **parameters)
-    return list(outputs) if equation.primitive.multiple_results else [outputs]
+    parameters = tuple({**equation.params, **changes}.items())
+    try:
+        hash(parameters)
+    except TypeError:
+        return _bind(equation.primitive, parameters, *inputs)
+    return list(_compiled_alone(equation.primitive, parameters)(*inputs))
+
+
+@functools.lru_cache(maxsize=None)
+def _compiled_alone(primitive: Any, parameters: Any) -> Any:
+    """The script's own call of this primitive may be on the stack, and JAX refuses to enter that one again."""
+    return jax.jit(lambda *inputs: _bind(primitive, parameters, *inputs))
+
+
+def _bind(primitive: Any, parameters: Any, *inputs: Any) -> list[Any]:
+    given = primitive.get_bind_params(dict(parameters))
+    functions, given = given if isinstance(given, tuple) else ((), given)
+    outputs = primitive.bind(*functions, *inputs, **given)
+    return list(outputs) if primitive.multiple_results else [outputs]
 
 
 def bind_wide(equation: Any, inputs: Sequence[Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""NumPy, which every script may use beside its framework. `subject` serves the reports that are about it.
+"""NumPy, which every script may use beside its framework. `numpy_subject` serves the reports that are about it.
 
 NumPy has no dispatcher to hook, so its switches act on the calls that the script itself makes.
 """

@@ -6,12 +6,12 @@ from typing import Any, Callable
 
 import numpy as np
 
-from ..process import PERTURB_VALUES
-from . import NumPyAdapter
-from .auditing import Audit
-from .calls import GEMMS, Operation, arrays_in, name_of, package_of, through, type_name
-from .integers import unwrapped
-from .state import measure_state
+from .numpy import NumPyAdapter
+from .numpy.auditing import Audit
+from .numpy.calls import GEMMS, Operation, arrays_in, name_of, package_of, through, type_name
+from .numpy.integers import unwrapped
+from .numpy.state import measure_state
+from .process import PERTURB_VALUES
 
 # A loop over scalars shows all that it has to show early, and tracing it costs several times its own work.
 MAX_TRACED_CALLS = 20000
