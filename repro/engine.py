@@ -1,6 +1,7 @@
 """A report goes in, a verdict comes out."""
 
 import contextlib
+import logging
 import os
 import time
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from repro.environments.environment import Environment, EnvironmentUnavailableEr
 from repro.environments.provide import environment_for, own_environment
 from repro.experiment.evidence import Evidence
 from repro.experiment.lab import Lab
+from repro.experiment.records import operator_checks, run_outputs
+from repro.frameworks.base import Framework
 from repro.frameworks.registry import framework_for
 from repro.intake.report import Report
 from repro.options import Options
@@ -29,7 +32,7 @@ def triage_report(
 ) -> Verdict:
     """A fault of the report, the environment or the sandbox becomes the verdict, and is not raised."""
     started = time.monotonic()
-    options = _with_settings(options or Options())
+    options = with_settings(options or Options())
     if options.device:
         report = report.model_copy(update={"device": options.device})
     if not report.numerical:
@@ -44,6 +47,9 @@ def triage_report(
                 verdict = _run_scripts(report, options, active, progress or (lambda _: None))
         except (EnvironmentUnavailableError, SandboxUnavailableError) as error:
             verdict = Verdict(outcome=Outcome.ERROR, summary=str(error))
+        except Exception as error:
+            logging.getLogger(__name__).exception("The engine failed")
+            verdict = Verdict(outcome=Outcome.ERROR, summary=f"The bot itself failed, with `{type(error).__name__}`.")
     about = {
         "framework": report.framework,
         "reported_version": report.reported_version,
@@ -54,7 +60,7 @@ def triage_report(
     return verdict.model_copy(update=about)
 
 
-def _with_settings(options: Options) -> Options:
+def with_settings(options: Options) -> Options:
     folder = os.environ.get("REPRO_MODEL_DIR")
     return options.model_copy(update={"models": Path(folder).resolve()}) if folder and not options.models else options
 
@@ -87,14 +93,16 @@ def _run_scripts(report: Report, options: Options, runner: Runner, progress: Pro
     return verdict
 
 
-def run_experiment(report: Report, options: Options, runner: Runner, progress: Progress) -> Verdict:
+def run_experiment(
+    report: Report, options: Options, runner: Runner, progress: Progress, framework: Framework | None = None
+) -> Verdict:
     def environment_of(release: str | None) -> Environment:
         if options.python:
             return own_environment(options.python, report.framework)
         return environment_for(report, release=release or options.release)
 
     progress("Preparing the environment")
-    environment, framework = environment_of(None), framework_for(report)
+    environment, framework = environment_of(None), framework or framework_for(report)
     lab = Lab(report, framework, options, runner, environment_of)
     verdict = investigate(lab, lambda: Evidence(report, framework, environment, options, lab.runs), progress)
     about = {
@@ -103,6 +111,8 @@ def run_experiment(report: Report, options: Options, runner: Runner, progress: P
         "environment": _describe(environment, report),
         "caveats": verdict.caveats + (environment.notes if environment.stand_in else ()),
         "notes": () if environment.stand_in else environment.notes,
+        "outputs": run_outputs(Evidence(report, framework, environment, options, lab.runs), lab.runs),
+        "operator_checks": operator_checks(lab.runs),
     }
     return verdict.model_copy(update=about)
 

@@ -112,7 +112,7 @@ def _unexplained(evidence: Evidence, anchor: Anchor) -> list[str]:
         findings.append(f"{describe(first)} makes the first NaN or inf, and does so in float64 too.")
     elif checked := {check.operator for check in audited.checks if check.status != "unchecked"}:
         findings.append(
-            f"{counted(len(checked), 'kind')} of operator were checked on their own inputs, and none is out of bounds."
+            f"Each operator was checked on its own inputs ({counted(len(checked), 'kind')}); none is out of bounds."
         )
     return findings
 
@@ -165,6 +165,6 @@ def _caveats(evidence: Evidence) -> tuple[str, ...]:
         emulated = any(tally.cell.emulated for tally in evidence.tallies.values())
         caveats.append(
             "No GPU ran: a CPU posed as one"
-            + (", and emulated rows give the size of its error, not its bits." if emulated else ".")
+            + (", so emulated rows are sure only of the size of an error." if emulated else ".")
         )
     return tuple(caveats)

@@ -37,8 +37,13 @@ def diagnose(evidence: Evidence, enough_wanted: int | None = None) -> Diagnosis:
             evidence.test(case.anchor, evidence.switches(Role.WIDER)[:1])
     except RunsNeededError as lack:
         diagnosis.wanted += lack.cells
+    settled = False
     for cause in IN_ORDER:
-        if _judge(cause, case, diagnosis) or (enough_wanted and len(set(diagnosis.wanted)) >= enough_wanted):
+        # TF32's nearest rival comes after it, and the reader should see what became of that.
+        if settled and not (cause.ID is CauseId.GEMM_MODE and case.anchor.cell.emulated):
+            break
+        settled |= _judge(cause, case, diagnosis)
+        if enough_wanted and len(set(diagnosis.wanted)) >= enough_wanted:
             break
     diagnosis.causes.sort(key=lambda cause: -STRENGTH.index(cause.confidence))
     return diagnosis
@@ -71,11 +76,6 @@ def _judge(module: CauseModule, case: Case, diagnosis: Diagnosis) -> bool:
             workaround=workaround,
         )
     )
-    if module.ID is CauseId.TF32:  # its nearest rival comes after it, and the reader should see what became of that
-        return (
-            _judge(IN_ORDER[IN_ORDER.index(module) + 1], case, diagnosis)
-            or judgement.at_most is not Confidence.SUSPECTED
-        )
     return judgement.at_most is not Confidence.SUSPECTED
 
 

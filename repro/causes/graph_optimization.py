@@ -23,6 +23,9 @@ def judge(case: Case) -> Judgement:
     if not fault and case.within_rounding:
         return Excluded("the gap is within rounding")
     narrower = case.evidence.first_cure(case.anchor, switches[1:])[0]
+    # Eager runs also drop what a kernel keeps between calls. A backend that cures it with the graph intact is closer.
+    if not narrower and case.first_cure(Role.BACKEND)[0]:
+        return None
     sentences = [case.cure(tally) for tally in (tried[0], narrower) if tally] + (
         [describe_fault(fault)] if fault else []
     )

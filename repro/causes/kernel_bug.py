@@ -4,7 +4,7 @@ from repro.causes.base import Case, Judgement, Shown, blame, describe_fault
 from repro.experiment.cell import Role
 from repro.experiment.tally import Tally
 from repro.frameworks.base import release_of
-from repro.verdict import CauseId, Confidence
+from repro.verdict import CauseId, Confidence, State
 
 ID = CauseId.KERNEL_BUG
 EXPLANATION = (
@@ -31,13 +31,11 @@ def judge(case: Case) -> Judgement:
     sentences += [f"It is still wrong with {', '.join(still)}."] if still else []
     sentences += [f"Release {newer.cell.release} is right: {case.result(newer)}."] if newer else []
     workaround = f"Upgrade to {newer.cell.release}." if newer else ""
-    wrong_in_float64 = any(tally.persists for tally in wide) or bool(fault and fault.wrong_in_float64)
-    if not wrong_in_float64 or not case.anchor.steady:
-        doubt = (
-            "It is not wrong in float64, so the algorithm may only be a poor one for this type."
-            if case.anchor.steady
-            else "The result varies between runs."
-        )
+    shows_wide = any(tally.state is State.SHOWS and not tally.runs[0].trace.missed for tally in wide)
+    if not case.anchor.steady:
+        return blame(fault, *sentences, "The result varies between runs.", at_most=Confidence.SUSPECTED)
+    if not (fault.wrong_in_float64 if fault else shows_wide):
+        doubt = "It could not be shown wrong in float64, so the algorithm may only be a poor one for this type."
         return blame(fault, *sentences, doubt, at_most=Confidence.SUSPECTED, workaround=workaround)
     if not fault:
         # A release can look fixed because its defaults changed.

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from repro.causes.base import Case, Excluded, Judgement, Shown
+from repro.causes.base import Case, Excluded, Judgement, Shown, blame, still_wrong
 from repro.causes.gpu_probe import probed_formats
 from repro.experiment.cell import Role
 from repro.experiment.symptom.base import EMULATED_FACTOR
@@ -11,6 +11,7 @@ from repro.figures import counted
 from repro.intake.report import Report, Trial
 from repro.verdict import Confidence, State
 
+LARGEST_NARROWING = 0.1  # of an operator's result
 TF32_OFF = ("NVIDIA_TF32_OVERRIDE=0", "tf32-off")
 
 
@@ -31,6 +32,8 @@ def _against(report: Report, tally: Tally) -> str | None:
 
 def judge_mode(case: Case, role: Role) -> Judgement:
     emulation, report = case.emulation, case.evidence.report
+    if case.evidence.framework.on_gpu:
+        return _on_hardware(case, Role.TF32_OFF if role is Role.TF32 else Role.GEMM_OFF)
     if emulation is None or not case.anchor.cell.emulated:
         return (
             Excluded("it shows without any narrowed arithmetic") if case.evidence.framework.poses_gpu(report) else None
@@ -50,6 +53,17 @@ def judge_mode(case: Case, role: Role) -> Judgement:
     shown = _evidence_for(case, mine[0], len(emulation.tried))
     doubts = _doubts(case, rivals)
     return replace(shown, evidence=shown.evidence + doubts, at_most=Confidence.SUSPECTED) if doubts else shown
+
+
+def _on_hardware(case: Case, off: Role) -> Judgement:
+    cure, tried = case.first_cure(off)
+    if cure is None:
+        return still_wrong(tried)
+    # Another mode is another kernel too, and may only have stepped around a faulty one.
+    fault = case.audit().fault
+    if fault and fault.status == "wrong" and fault.error > LARGEST_NARROWING:
+        return Excluded(f"`{fault.operator}` is off by far more than a narrower format explains")
+    return blame(fault, case.cure(cure), workaround=cure.cell.switches[-1].workaround)
 
 
 def _evidence_for(case: Case, tally: Tally, tried: int) -> Shown:

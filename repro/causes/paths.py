@@ -4,13 +4,15 @@ from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe_fault, still_wrong
 from repro.experiment.cell import Role
-from repro.verdict import Confidence
+from repro.experiment.tally import Tally
+from repro.verdict import Confidence, State
 
 MAX_SUSPECTS = 4
 
 
 def judge_path(case: Case, role: Role) -> Judgement:
     cure, tried = case.first_cure(role)
+    cure = cure or _right_by_audit(case, tried)
     if cure is None:
         return still_wrong(tried)
     audited = case.audit()
@@ -25,6 +27,18 @@ def judge_path(case: Case, role: Role) -> Judgement:
     if case.evidence.symptom.is_error:
         operator, line = (audited.raised.operator, audited.raised.line) if audited.raised else (None, None)
         return Shown((case.cure(cure),), operator=operator, line=line, workaround=workaround)
+    if eager := case.evidence.first_cure(case.anchor, case.evidence.switches(Role.GRAPH)[:1])[0]:
+        suspects = {
+            name for name in case.evidence.baseline.trace.operators if case.evidence.framework.has_other_kernel(name)
+        }
+        operator = suspects.pop() if len(suspects) == 1 else None
+        return Shown(
+            (case.cure(cure), f"It needs the graph too: it is also gone with {eager.label}."),
+            Confidence.LIKELY,
+            operator,
+            case.line_of(operator),
+            workaround,
+        )
     if (
         case.first_cure(Role.WIDER)[0]
         and audited.checks
@@ -34,6 +48,20 @@ def judge_path(case: Case, role: Role) -> Judgement:
         doubt = "Every operator was within its bound, so rounding that the script amplifies is not ruled out."
         return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, workaround=workaround)
     return replace(_locate(case, role), evidence=(case.cure(cure),), workaround=workaround)
+
+
+def _right_by_audit(case: Case, tried: list[Tally]) -> Tally | None:
+    """The report may not say enough to know a right result. The operator coming back within its bound does."""
+    changed = [tally for tally in tried if tally.state is State.OTHER]
+    fault = case.audit().fault if changed and case.anchor.steady else None
+    for tally in changed if fault else ():
+        audited = case.evidence.audit(tally.cell)
+        checked = {(check.operator, check.phase) for check in audited.checks if check.status == "ok"}
+        if fault and not audited.fault and (fault.operator, fault.phase) in checked:
+            readings = tuple(replace(reading, state=State.ABSENT) for reading in tally.readings)
+            case.evidence.tallies[tally.cell.label] = replace(tally, readings=readings)
+            return case.evidence.tallies[tally.cell.label]
+    return None
 
 
 def _locate(case: Case, role: Role) -> Shown:

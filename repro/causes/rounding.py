@@ -24,7 +24,8 @@ def judge(case: Case) -> Judgement:
         return None
     audited = case.audit()
     if audited.fault:
-        return Excluded(f"`{audited.fault.operator or 'the graph'}` errs by more than rounding allows")
+        culprit = f"`{audited.fault.operator}`" if audited.fault.operator else "the graph"
+        return Excluded(f"{culprit} errs by more than rounding allows")
     wide, tried = _wider(case)
     if wide is None:
         return still_wrong(tried[:1])

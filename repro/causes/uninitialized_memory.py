@@ -23,6 +23,8 @@ def judge(case: Case) -> Judgement:
     )
     # Both fills are finite: a kernel that multiplies its old output by zero is harmless, yet NaN would pass through it.
     cells = [clean.plus(poison) for poison in evidence.switches(Role.POISON)[:2]]
+    if not cells:
+        return None
     count = 1 if case.anchor.steady else RUNS_WHEN_VARYING
     columns = [[cell.but(repeat=number) for number in range(count)] for cell in cells]
     if case.anchor.steady:

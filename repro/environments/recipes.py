@@ -72,7 +72,10 @@ RECIPES = {
     "tvm": Recipe(
         "apache-tvm",
         oldest="0.9",
-        rules=(Rule("==0.25.*", requires=("apache-tvm-ffi<=0.1.12",)),),  # its library fails to load with later ones
+        rules=(  # with a later apache-tvm-ffi, its library fails to load or crashes
+            Rule("==0.25.*", requires=("apache-tvm-ffi<=0.1.12",)),
+            Rule(">=0.26,<0.28", requires=("apache-tvm-ffi<0.1.15",)),
+        ),
     ),
     "numpy": Recipe("numpy", oldest="1.14.5"),
 }

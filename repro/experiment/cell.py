@@ -17,6 +17,8 @@ class Role(StrEnum):
     TF32 = "tf32"
     GEMM = "gemm"
     REORDER = "reorder"  # a GPU that narrows nothing, and only rounds in another order
+    TF32_OFF = "tf32-off"  # on a real GPU
+    GEMM_OFF = "gemm-off"
     BACKEND = "backend"
     SYNCHRONOUS = "synchronous"
     THREADED = "threaded"
@@ -30,6 +32,8 @@ class Role(StrEnum):
     LOCATE = "locate"  # names an operator; never a row of the matrix
 
 
+# A state that the framework's GPU probe measures, where the others are measured by its adapter.
+GPU_ARITHMETIC = "GPU's arithmetic"
 EMULATED_ROLES = (Role.TF32, Role.GEMM, Role.REORDER)
 
 

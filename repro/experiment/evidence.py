@@ -120,9 +120,7 @@ class Evidence:
             names = ", ".join(f"`{name}`" for name in sorted(calls, key=calls.__getitem__, reverse=True)[:4])
             return f"acted on {counted(sum(calls.values()), 'call')}: {names}" if calls else None
         if switch.measures:
-            before, after = (
-                each.trace.state.get(switch.measures) for each in self.need(*self._without_and_with(switch, run.cell))
-            )
+            before, after = (each.measured for each in self.need(*self._without_and_with(switch, run.cell)))
             if before != after and None not in (before, after):
                 return f"the {switch.measures} changed"
             steady = self._runs.get(Cell(repeat=1), self.baseline).outputs == self.baseline.outputs

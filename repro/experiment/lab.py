@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pydantic import JsonValue
 
 from repro.environments.environment import Environment, EnvironmentUnavailableError
-from repro.experiment.cell import Cell
+from repro.experiment.cell import GPU_ARITHMETIC, Cell
 from repro.experiment.run import Run
 from repro.frameworks.base import Framework
 from repro.intake.report import Report
@@ -78,6 +78,11 @@ class Lab:
         cut_short = run.ending is Ending.TIME and first and seconds == left
         return None if cut_short else run
 
+    def _script(self, cell: Cell) -> str:
+        if cell.measure:
+            return (cell.measure == GPU_ARITHMETIC and self._framework.gpu_probe) or ""
+        return self._report.script or ""
+
     def _request(self, cell: Cell, seconds: float) -> RunRequest:
         at_load = dict(self._report.environment.variables)
         late: dict[str, str] = {}
@@ -86,8 +91,8 @@ class Lab:
             (at_load if switch.at_load else late).update(switch.variables)
             options.update(switch.options)
         task: dict[str, JsonValue] = {
-            "script": "" if cell.measure else self._report.script,
-            "echo_lines": list(self._report.echo_lines),
+            "script": self._script(cell),
+            "echo_lines": [] if cell.measure else list(self._report.echo_lines),
             "seed": cell.seed,
             "weight_seed": cell.weight_seed,
             "pose_gpu": self._framework.poses_gpu(self._report),
@@ -108,5 +113,6 @@ class Lab:
             files=self._options.files,
             models=self._options.models,
             one_core=cell.one_core,
+            gpu=self._framework.on_gpu,
             limits=Limits(seconds=seconds, memory_mb=self._options.memory_mb),
         )

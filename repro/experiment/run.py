@@ -120,6 +120,11 @@ class Run(Value):
         return next((check for check in self.checks if check.status in statuses), None)
 
     @property
+    def measured(self) -> str | None:
+        """What a measuring cell found."""
+        return self.trace.state.get(self.cell.measure or "") or "".join(each.text for each in self.outputs) or None
+
+    @property
     def fault(self) -> Check | None:
         """The first operator out of bounds. A graph is blamed only if each of its operators is right."""
         faults = [check for check in self.checks if check.status in FAULTS]

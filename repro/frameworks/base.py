@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 
 from packaging.version import InvalidVersion, Version
+from pydantic import JsonValue
 
 from repro.environments.environment import Environment
-from repro.experiment.cell import Role, Switch
+from repro.experiment.cell import GPU_ARITHMETIC, Role, Switch
 from repro.experiment.run import Failure, Trace
 from repro.intake.report import Report
 from repro.verdict import CauseId
@@ -17,6 +18,13 @@ POISONS = [
     Switch(label=f"new memory filled with {words}", role=Role.POISON, options={"poison": fill}, counts="poison")
     for fill, words in (("zero", "zeros"), ("large", "large numbers"), ("nan", "NaN"))
 ]
+NO_TF32 = Switch(
+    label="TF32 off",
+    role=Role.TF32_OFF,
+    variables={"NVIDIA_TF32_OVERRIDE": "0"},
+    measures=GPU_ARITHMETIC,
+    workaround="Set `NVIDIA_TF32_OVERRIDE=0`.",
+)
 SAME_SEED = Switch(label="every generator seeded", role=Role.RESEED, options={"same_seed": True})
 
 
@@ -81,6 +89,15 @@ def narrow_sums(dtype: str, workaround: str, parts: int | None = None) -> Switch
     )
 
 
+def by_statement(label: str, role: Role, statement: str, **variables: str) -> Switch:
+    """A switch that is set by running a line of Python before the script."""
+    workaround = f"Run `{statement.rpartition('; ')[2]}` first."
+    options: dict[str, JsonValue] = {"statement": statement}
+    return Switch(
+        label=label, role=role, options=options, variables=variables, counts="statement", workaround=workaround
+    )
+
+
 def other_order(situation: Situation) -> Switch:
     half = {"float16", "bfloat16"} & {dtype for site in situation.trace.sites for dtype in site.dtypes}
     label = "another rounding order" if half else "true float32, another rounding order"
@@ -94,6 +111,8 @@ class Framework:
     workarounds: dict[CauseId, str] = {}
     gpu_probe: str | None = None  # prints "repro-probe NAME a b c" for each GEMM; see causes/gpu_probe.py
 
+    on_gpu = False  # runs get the host's real GPU
+
     def preload(self, report: Report) -> tuple[str, ...]:
         """Adapters, and any plain modules that each run would otherwise import again."""
         return self.adapters
@@ -104,6 +123,10 @@ class Framework:
     def switches(self, situation: Situation) -> list[Switch]:
         """Those that this release has and that could matter to this script, most telling first within a role."""
         return [FLOAT64, FLOAT64_INPUTS, *POISONS]
+
+    def hardware_switches(self, situation: Situation) -> list[Switch]:
+        """What only a real GPU has: TF32_OFF, GEMM_OFF, BACKEND (cuDNN) and THREADS (determinism, autotuning)."""
+        return [NO_TF32]
 
     def why_no_tf32(self, situation: Situation) -> str | None:
         """Why TF32 cannot have acted for the reporter; None if it can."""

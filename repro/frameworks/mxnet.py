@@ -2,10 +2,11 @@
 
 import re
 
-from repro.experiment.cell import Role, Switch
+from repro.experiment.cell import GPU_ARITHMETIC, Role, Switch
 from repro.frameworks.base import (
     FLOAT64,
     FLOAT64_INPUTS,
+    NO_TF32,
     POISONS,
     Framework,
     Situation,
@@ -36,7 +37,7 @@ for name, y in (("FullyConnected", fc), ("Convolution", conv)):
 """
 
 
-def _variable(label: str, role: Role, measures: str, at_load: bool = True, **variables: str) -> Switch:
+def _variable(label: str, role: Role, measures: str | None, at_load: bool = True, **variables: str) -> Switch:
     setting = " and ".join(f"`{name}={value}`" for name, value in variables.items())
     return Switch(
         label=label, role=role, variables=variables, at_load=at_load, measures=measures, workaround=f"Set {setting}."
@@ -82,6 +83,20 @@ class MXNet(Framework):
                 workaround="Pass the operator a `.copy()` of its input.",
             ),
             *(self._gpu_modes(situation) if self.poses_gpu(situation.report) else []),
+        ]
+
+    def hardware_switches(self, situation: Situation) -> list[Switch]:
+        narrow = {CONVERSION: "0", "MXNET_FC_TRUE_FP16": "0"}
+        steady = {
+            "MXNET_CUDNN_AUTOTUNE_DEFAULT": "0",
+            "MXNET_ENFORCE_DETERMINISM": str(int(situation.ran >= (1, 3, 1))),
+        }
+        return [
+            NO_TF32,
+            _variable("float16 GEMM modes off", Role.GEMM_OFF, GPU_ARITHMETIC, True, **narrow),
+            _option("cuDNN off", Role.BACKEND, "cudnn_off", workaround="Pass `cudnn_off=True` to the operator."),
+            # Nothing shows that these were read, so only a cure counts.
+            _variable("no autotuning, deterministic", Role.THREADS, None, True, **steady),
         ]
 
     def why_no_tf32(self, situation: Situation) -> str | None:

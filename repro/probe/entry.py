@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 from typing import Any, Callable
@@ -16,6 +17,10 @@ _adapter_classes: list[type[Adapter]] = []
 def preload(names: list[str]) -> None:
     """Import each framework. Nothing may be computed here: a parent that has started a thread pool forks badly."""
     for name in ["process", *names]:
+        if "." in name:  # only a head start, which another release may lack
+            with contextlib.suppress(ImportError):
+                importlib.import_module(name)
+            continue
         if not importlib.util.find_spec(f"{__package__}.adapters.{name}"):
             importlib.import_module(name)
             continue

@@ -5,7 +5,7 @@ import re
 CODE_SPAN = re.compile(r"`([^`]+)`")
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 # GitHub links these after it has rendered the Markdown, so a backslash does not stop it. A code span does.
-LINKED = re.compile(r"(?:@\w|#\d|\bGH-\d|://|\bwww\.|\b(?=[0-9a-f]{0,39}[a-f])[0-9a-f]{7,40}\b|:\w+:)", re.IGNORECASE)
+LINKED = re.compile(r"(?:@\w|#\d|GH-\d|://|www\.|\b(?=[0-9a-f]{0,39}[a-f])[0-9a-f]{7,40}\b|:\w+:)", re.IGNORECASE)
 MARKUP = re.compile(r"[\\*_\[\]<>&~|$!#`]")
 
 

@@ -10,8 +10,8 @@ PLANTS = (Path(__file__).parent / "plants_mxnet.py").read_text()
 STEPS = {
     "FullyConnected": ("F.FullyConnected(x, w, num_hidden=16, no_bias=True)", "x @ w.T"),
     "Convolution": (
-        "F.Convolution(x.reshape((4, 16, 1, 1)), w.reshape((16, 16, 1, 1)), kernel=(1, 1), num_filter=16, no_bias=True)"
-        ".reshape((4, 16))",
+        "F.Convolution(x.reshape((4, 16, 1, 1)), w.reshape((16, 16, 1, 1)) + 0, kernel=(1, 1), num_filter=16,"
+        " no_bias=True).reshape((4, 16)) + 0",
         "x @ w.T",
     ),
     "dot": ("F.dot(x, w)", "x @ w"),

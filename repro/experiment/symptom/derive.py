@@ -9,9 +9,10 @@ from repro.experiment.symptom.alignment import Pasted, align
 from repro.experiment.symptom.audited import OperatorFault
 from repro.experiment.symptom.base import Symptom, rounding_level
 from repro.experiment.symptom.discrepancy import DEFINITE, Kind, candidates, present_in
-from repro.experiment.symptom.figures import AnyGap, SameFigures, VaryingFigures, WrongFigures, beyond_rounding
+from repro.experiment.symptom.figures import AnyGap, SameFigures, WrongFigures, beyond_rounding
 from repro.experiment.symptom.printed import rows_of
 from repro.experiment.symptom.raised import FAILED_CHECK, FailedCheck, OperatorError
+from repro.experiment.symptom.varying import VaryingFigures, VaryingPasses
 from repro.intake.report import Report
 from repro.verdict import State
 
@@ -39,6 +40,9 @@ def _from_figures(report: Report, pasted: Pasted, baseline: Run, audited: Callab
     varied = any(row.values != pasted.got[key].values for key, row in pasted.again.items() if key in pasted.got)
     if report.intermittent and (not found or (varied and not any(each.kind in DEFINITE for each in found))):
         return VaryingFigures(list(pasted.got))
+    one_statement = len({(key[:2], row.words) for key, row in pasted.got.items()}) == 1 and len(pasted.got) > 2
+    if report.intermittent and one_statement and not any(each.kind in (*DEFINITE, Kind.TRUTH) for each in found):
+        return VaryingPasses(list(pasted.got))
     if varied and not found:
         # Two results of one statement, from settings that the report does not tie to them: either may be right.
         pasted.constants += [row.values for row in pasted.again.values()]

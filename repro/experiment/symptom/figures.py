@@ -1,7 +1,6 @@
 """Symptoms of scripts that only print."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -60,19 +59,24 @@ class WrongFigures(PrintedSymptom):
         sized = self._definite or self._tight or self._truths or self._guessed
         self._main = max(sized, key=lambda each: (not math.isinf(each.reported or 0), each.reported or 0))
         self.size = self._main.reported if stated and self._main.kind is not Kind.TRUTH else None
-        self.unit = UNITS.get(self._main.kind, "relative gap")
+        # Where it is not known which rows should agree, the rows themselves say more than any one gap.
+        several = self._main.kind is Kind.PAIR and len(self._tight) > 1 and (self._main.reported or 0) > GROSS
+        self._shows_rows = several or self._main.kind is Kind.CONSTANT
+        self.unit = "" if several else UNITS.get(self._main.kind, "relative gap")
         self.reported = self._describe(pasted, self._main.reported or 0) if stated else ""
         self.description = "the script prints " + " and ".join(shown(pasted[key]) for key in self._worst_keys(pasted))
 
     def _worst_keys(self, rows: Rows) -> Sequence[RowKey]:
         if self._main.kind is Kind.GAP:
             return [max(self._main.keys, key=lambda key: distance(rows[key].values, (0.0,)))]
-        if self._main.kind is Kind.CONSTANT:
-            return list(dict.fromkeys(each.keys[0] for each in self._guessed if each.kind is Kind.CONSTANT))[-2:]
+        if self._shows_rows:
+            changed = [key for key in self.keys if not matches(rows[key], self._pasted[key], OTHER_PROCESSOR_SLACK)]
+            involved = {key for each in self._guessed for key in each.keys}
+            return [key for key in changed or self.keys if key in involved or changed][-2:]
         return self._main.keys
 
     def _describe(self, rows: Rows, size: float) -> str:
-        if self._main.kind is Kind.CONSTANT:  # the prose does not say which row it means
+        if self._shows_rows:
             return ", ".join(shown(rows[key]) for key in self._worst_keys(rows))
         if self._main.kind in UNITS or math.isinf(size):
             return shown(rows[self._worst_keys(rows)[0]])
@@ -121,7 +125,7 @@ class WrongFigures(PrintedSymptom):
         if self._definite and gone >= set(self._definite):
             # Finite is not yet right, where a row beside it says what right is.
             only_finite = all(each.kind is Kind.NOT_FINITE for each in self._definite)
-            partners = [each for each in self._guessed if math.isinf(each.reported or 0)]
+            partners = [each for each in self._guessed if math.isinf(each.reported or 0) and _covers_row(each, rows)]
             return not (only_finite and partners) or bool(gone & set(partners))
         if any(each.kind is not Kind.GAP for each in set(self._definite) - gone):
             return False
@@ -134,6 +138,11 @@ class WrongFigures(PrintedSymptom):
         threshold = min(1.0, *(each.reported or 0 for each in agreed)) / COLLAPSE
         moved = {key for key in self.keys if _moved(rows[key], self._baseline[key]) > threshold}
         return all(any(key in each.keys and len(set(each.keys) & moved) == 1 for each in agreed) for key in moved)
+
+
+def _covers_row(discrepancy: Discrepancy, rows: Rows) -> bool:
+    """A lone number in the prose may be meant for one element only."""
+    return discrepancy.kind is Kind.PAIR or len(discrepancy.target) == len(rows[discrepancy.keys[0]].values)
 
 
 def _collapsed(discrepancy: Discrepancy, size: float) -> bool:
@@ -194,25 +203,3 @@ def beyond_rounding(discrepancy: Discrepancy, size: float, run: Run, level: floa
         compared = compared_gap(run)
         return size > 0 and (size if compared is None else compared) > level
     return size > level
-
-
-class VaryingFigures(PrintedSymptom):
-    """The same script prints other figures from run to run."""
-
-    across_runs = True
-    description = "the script's output changes from run to run"
-
-    def __init__(self, keys: Sequence[RowKey]) -> None:
-        self.keys = keys
-        self.reported = "changes between runs"
-
-    def _read(self, run: Run, rows: Rows) -> Reading:
-        return Reading(State.ABSENT, shown(rows[self.keys[-1]]))
-
-    def read_all(self, runs: Sequence[Run]) -> list[Reading]:
-        readings = [self.read(run) for run in runs]
-        usual = Counter(each.signature for each in readings if each.state is State.ABSENT).most_common(1)
-        return [
-            replace(each, state=State.SHOWS) if each.state is State.ABSENT and each.signature != usual[0][0] else each
-            for each in readings
-        ]

@@ -11,7 +11,7 @@ from functools import lru_cache
 from repro.experiment.run import Output
 
 DECORATION = re.compile(
-    r"<NDArray[^>\n]{0,80}>|grad_fn=<[^>\n]{0,80}>|\b(?:device|dtype|ctx|requires_grad|weak_type)=[\w.:'\"@]+(?:\(\d+\))?"
+    r"<NDArray[^>\n]{0,80}>|(?:, *)?grad_fn=<[^>\n]{0,80}>|(?:, *)?\b(?:device|dtype|ctx|requires_grad|weak_type)=[\w.:'\"@]+(?:\(\d+\))?"
     r"|@?\b(?:cpu|gpu)\(\d+\)|\bcuda:\d+|\b(?:shape|size)=\([\d, ]*\)|\[\d\d:\d\d:\d\d\]|\b\d+\.\d+\.\d+\S*"
 )
 NUMBER = re.compile(
@@ -21,6 +21,9 @@ NUMBER = re.compile(
 COUNT_OF = re.compile(r"(?<![\w.])(\d{1,12}) ?(?:of|out of|/) ?(\d{1,12})(?![\w.])")
 TIMING = re.compile(r"\b(?:time|elapsed|took|speed|latency|throughput|ms|secs?|seconds)\b", re.IGNORECASE)
 GAP_WORDS = re.compile(r"diff|(?<![a-z])err|\bgap\b|mismatch|delta|deviation|allclose", re.IGNORECASE)
+COUNT_WORDS = re.compile(r"\b(?:bad|wrong|fail|corrupt|broken|incorrect)", re.IGNORECASE)
+# NaN or inf as a word of the label, as in "has nan: 3".
+NAMED_VALUE = re.compile(r"\b(?:nan|inf)s?\b(?=[a-z /-]{0,40}[:?]| (?:count|in|values?|entries)\b)", re.IGNORECASE)
 MAX_ROWS = 300
 # Fewer digits than this may be a short form of an exact value, such as "16.", and not a rounded one.
 MIN_ROUNDED_DIGITS = 3
@@ -76,6 +79,7 @@ def _logical_lines(text: str) -> Iterator[str]:
 def _read_row(line: str, gap: bool) -> PrintedRow | None:
     if TIMING.search(line):
         return None
+    text, line = " ".join(line.split()), NAMED_VALUE.sub("bad", line)
     count = COUNT_OF.search(line)
     tokens = NUMBER.findall(COUNT_OF.sub(r"\1", line))
     truths = [token for token in tokens if token.lower() in ("true", "false")]
@@ -87,12 +91,12 @@ def _read_row(line: str, gap: bool) -> PrintedRow | None:
     kind = "real" if reals else "truth" if truths else "count"
     chosen = reals or truths or ([count[1]] if count else tokens)
     return PrintedRow(
-        text=" ".join(line.split()),
+        text=text,
         words=frozenset(re.findall(r"[^\W\d]\w*", label.lower())) - {"array", "tensor", "devicearray", "np"},
         values=tuple(float(token.lower() == "true") if kind == "truth" else float(token) for token in chosen),
         precision=tuple(_half_unit(token) if kind == "real" else 0.0 for token in chosen),
         kind=kind,
-        gap=gap or bool(GAP_WORDS.search(label)) or (count is not None and kind == "count"),
+        gap=gap or bool(GAP_WORDS.search(label)) or (kind == "count" and bool(count or COUNT_WORDS.search(label))),
         trials=max(1, int(count[2])) if count else 1,
     )
 

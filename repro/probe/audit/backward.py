@@ -38,9 +38,13 @@ def check_backward(call: Call) -> dict[str, Any]:
         return {"status": "unchecked"}
 
     wanted = [index for index, request in enumerate(call.requests) if request]
-    # A gradient that cancels to nothing is as exact as the terms that cancelled.
+    # A gradient that cancels is only as exact as its terms, whose size a head with scrambled signs shows.
     floor = largest_magnitude(head) * min(1.0, max(largest_magnitude(wide[index]) for index in wanted) or 1.0)
-    checks = [_check_gradient(call, index, head, got[index], wide[index], floor) for index in wanted]
+    floors = dict.fromkeys(wanted, floor)
+    with contextlib.suppress(Exception):
+        scrambled = call.gradients(np.asarray(head * random.choice([-1, 1], head.shape)), writes, zeros, wide=True)
+        floors = {index: max(floor, largest_magnitude(scrambled[index])) for index in wanted}
+    checks = [_check_gradient(call, index, head, got[index], wide[index], floors[index]) for index in wanted]
     checks += _check_buffers(call, head, got, wide, wanted)
     return max(checks, key=lambda check: (check["status"] != "ok", check["error"]))
 
@@ -49,6 +53,10 @@ def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array
     allowed = max(allowed_error(call.working_type, max(call.terms, head.size)), 1e-6)
     direction = np.asarray(np.random.RandomState(1).uniform(-1, 1, wide.shape))
     slope = _slope(call, index, head, direction)
+    if not np.isfinite(wide).all():
+        status = "not-finite" if slope is None else "wrong"
+        about = {"against": "finite differences", "wrong_in_float64": True}
+        return dict(about, status=status, error=float("inf") if slope is not None else 0.0, allowed=allowed)
     if slope is not None:
         spread = max(float(np.linalg.norm(wide.ravel())), abs(slope), floor * SLOPE_TOLERANCE, 1e-300)
         if abs((wide * direction).sum() - slope) > SLOPE_TOLERANCE * spread:

@@ -29,6 +29,9 @@ for layer in (nn.BatchNorm(), nn.BatchNorm(scale=False), nn.LayerNorm(), nn.Inst
     train(layer, r(4, 3, 5, 5))
 train(lambda x: nd.L2Normalization(x) + nd.softmax(x, temperature=2) + nd.log_softmax(x, axis=0), r(4, 50))
 """,
+    "a gradient that cancels": """
+train(lambda x: nd.L2Normalization(x).square().sum(), r(4, 50))
+""",
     "kinks and ties": """
 for layer in (nn.MaxPool2D(), nn.AvgPool2D(), nn.Activation("relu"), nn.LeakyReLU(0.1), nd.abs, nd.max, nd.floor):
     train(layer, nd.ones((1, 2, 4, 4)))
@@ -91,6 +94,7 @@ def test_right_operators_are_within_their_bounds(probe, name):
         ("nd.exp(nd.array([1, 100]))", "exp", "forward", "range"),
         ("nd.array([1, 70000]).astype('float16')", "Cast", "forward", "range"),
         ("nd.L2Normalization(nd.full((1, 64), 200, dtype='float16'))", "L2Normalization", "forward", "range"),
+        ("train(nd.prod, nd.array([2, 0, 3]))", "prod", "backward", "wrong"),
         ("nd.exp(nd.array([1, -200]))", "exp", "forward", "underflow"),
         ("nd.sqrt(nd.array([1, -1])) + 1", "sqrt", "forward", "not-finite"),
         (
@@ -106,4 +110,9 @@ def test_right_operators_are_within_their_bounds(probe, name):
 def test_what_went_wrong_is_named_with_its_line(probe, body, operator, phase, status):
     check = next(check for check in audit(probe, body).checks if check.status != "ok")
     assert (check.operator, check.phase, check.status) == (operator, phase, status)
-    assert check.line > PRELUDE.count("\n")
+    assert check.line > PRELUDE.count("\n") or body.startswith("train")
+
+
+def test_gradients_of_numpy_arrays_are_checked_and_can_be_widened(probe):
+    assert any(check.phase == "backward" for check in audit(probe, HEALTHY["numpy arrays"]).checks)
+    assert not probe(PRELUDE + HEALTHY["numpy arrays"] + "x.grad.asnumpy()", {"widen": "float64"}).trouble

@@ -15,7 +15,7 @@ from ...context import Context
 from ...formats import FORMATS, Array, largest_magnitude
 from .executors import GraphCall
 from .kinds import COPIES, OWN_GRADIENT, is_random, sum_length
-from .operators import GradientTap, NDArray, Op, as_list, from_numpy, is_float, to_numpy, type_name
+from .operators import ARRAY_CLASSES, GradientTap, NDArray, Op, as_list, from_numpy, is_float, to_numpy, type_name
 from .references import reference
 from .widening import in_type
 
@@ -30,12 +30,12 @@ class MXNetCall(Call):
         super().__init__(op.name, list(map(to_numpy, op.inputs)), list(map(type_name, op.inputs)), sum_length(op))
         self._op = op.changed([])
         self._training = mx.autograd.is_training()
+        self._device = op.inputs[0].context if op.inputs else mx.cpu()
 
     def _prepared(self, inputs: Sequence[Array], wide: bool) -> Op:
         dtypes = ["float64" if wide and dtype in FORMATS else dtype for dtype in self.dtypes]
-        op = self._op.changed(
-            [from_numpy(np.asarray(values), dtype, mx.cpu()) for values, dtype in zip(inputs, dtypes)]
-        )
+        device = mx.cpu() if wide else self._device
+        op = self._op.changed([from_numpy(np.asarray(values), dtype, device) for values, dtype in zip(inputs, dtypes)])
         return in_type(op, "float64") if wide else op
 
     def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
@@ -50,14 +50,14 @@ class MXNetCall(Call):
     def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
         with mx.autograd.pause():
             op = self._prepared(self.inputs, wide)
-            buffers = [from_numpy(values, type_name(array), mx.cpu()) for values, array in zip(start, op.inputs)]
+            buffers = [from_numpy(values, type_name(array), array.context) for values, array in zip(start, op.inputs)]
         for array, buffer, request in zip(op.inputs, buffers, requests):
             if request:
                 _mark_variables([array], [buffer], request)
         with mx.autograd.record(train_mode=self._training):
             output = op.run()[0]
         with mx.autograd.pause():
-            output.backward(from_numpy(head, type_name(output), mx.cpu()), train_mode=self._training)
+            output.backward(from_numpy(head, type_name(output), output.context), train_mode=self._training)
         return [to_numpy(buffer) for buffer in buffers]
 
 
@@ -73,7 +73,7 @@ class Audit:
         self._follow_gradient_requests()
 
     def _follow_gradient_requests(self) -> None:
-        attach, free = NDArray.attach_grad, NDArray.__del__
+        free = NDArray.__del__
 
         def note(arrays: Any, requests: Any) -> None:
             for array, request in zip(as_list(arrays), as_list(requests) * len(as_list(arrays))):
@@ -83,15 +83,20 @@ class Audit:
             _mark_variables(variables, gradients, grad_reqs)
             note(variables, grad_reqs)
 
-        def attach_noted(array: Any, grad_req: str = "write", stype: Any = None) -> None:
-            attach(array, grad_req, stype)
-            note(array, grad_req)
+        def noting(attach: Callable[..., None]) -> Callable[..., None]:
+            def attach_noted(array: Any, grad_req: str = "write", *rest: Any, **named: Any) -> None:
+                attach(array, grad_req, *rest, **named)
+                note(array, grad_req)
+
+            return attach_noted
 
         def free_noted(array: Any) -> None:
             self._requests.pop(getattr(array.handle, "value", 0), None)
             free(array)
 
-        mx.autograd.mark_variables, NDArray.attach_grad, NDArray.__del__ = mark, attach_noted, free_noted
+        mx.autograd.mark_variables, NDArray.__del__ = mark, free_noted
+        for array_class in ARRAY_CLASSES:
+            array_class.attach_grad = noting(array_class.attach_grad)
 
     def _request(self, array: Any) -> str | None:
         request = self._requests.get(array.handle.value)

@@ -14,12 +14,12 @@ from .auditing import Audit
 from .device import is_posed, pose_as_gpu
 from .executors import GraphCall, bind_mixed_types, hook_cached_ops, hook_executors
 from .gpu_arithmetic import GpuArithmetic
-from .kinds import BATCH_NORMS, drops_out, is_gemm
+from .kinds import BATCH_NORMS, CUDNN_OPTIONAL, drops_out, is_gemm
 from .operators import Op, hook_operators, is_float, plain_copy, type_name, unhooked
 from .weights import substitute_pretrained
-from .widening import Widener, fit_head_gradients, widen_created_arrays
+from .widening import Widener, fit_gradient_types, widen_created_arrays
 
-NEED_EAGER_GRAPHS = ("eager", "widen", "reseed", "no_dropout", "sync_after", "integers", "contiguous")
+NEED_EAGER_GRAPHS = ("eager", "widen", "reseed", "no_dropout", "sync_after", "integers", "contiguous", "cudnn_off")
 NEED_EAGER_GPU_GRAPHS = ("gemm", "exact_gpu")
 HALF_TYPES = {"float16", "bfloat16"}
 
@@ -37,11 +37,13 @@ class Hooks:
         layers = [self._trace, self._steady]
         if "contiguous" in options:
             layers.append(self._fresh_inputs)
+        if "cudnn_off" in options:
+            layers.append(self._without_cudnn)
         if "integers" in options:
             layers.append(self._widener.integer_layer)
         if "widen" in options:
             layers.append(self._widener.layer)
-            fit_head_gradients()
+            fit_gradient_types()
             bind_mixed_types()
             if options.get("widen_inputs"):
                 widen_created_arrays(context)
@@ -121,6 +123,12 @@ class Hooks:
         ):
             op.inputs = [plain_copy(array) if is_float(array) else array for array in op.inputs]
             self._context.acted("contiguous", op.name)
+        return proceed(op)
+
+    def _without_cudnn(self, op: Op, proceed: Callable[[Op], list[Any]]) -> list[Any]:
+        if op.name in CUDNN_OPTIONAL and op.inputs[0].context.device_type == "gpu":
+            op.attributes["cudnn_off"] = True
+            self._context.acted("cudnn_off", op.name)
         return proceed(op)
 
     def _steady(self, op: Op, proceed: Callable[[Op], list[Any]]) -> list[Any]:

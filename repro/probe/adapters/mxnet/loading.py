@@ -15,11 +15,17 @@ _saved_openmp: dict[int, bytes] = {}
 
 
 def survives_fork() -> bool:
-    """Before 1.5, the thread that runs Python operators and gradients is started at import and lost in a fork."""
+    """Before 1.5, the thread that runs Python operators and gradients is started at import and lost in a fork.
+
+    A CUDA build may open the driver at import, which no fork survives.
+    """
     spec = importlib.util.find_spec("mxnet")
     if spec is None or spec.origin is None:
         return True  # so that the parent's import says what is wrong
-    with open(os.path.join(os.path.dirname(spec.origin), "libinfo.py"), encoding="utf-8") as file:
+    package = os.path.dirname(spec.origin)
+    if any(name.startswith("mxnet_cu") for name in os.listdir(os.path.dirname(package))):
+        return False
+    with open(os.path.join(package, "libinfo.py"), encoding="utf-8") as file:
         return not re.search(r"__version__ = .(0|1\.[0-4])\.", file.read())
 
 

@@ -17,6 +17,7 @@ from ...formats import FORMATS, Array
 from .device import is_posed
 
 NDArray = mx.nd.NDArray
+ARRAY_CLASSES = [NDArray, *([mx.np.ndarray] if hasattr(mx, "np") else [])]  # the second overrides some methods
 _invoke = register._imperative_invoke
 # Later releases take flags that choose the array class and whether a lone output is a list.
 _FLAGS = (False,) * (_invoke.__code__.co_argcount - 5)

@@ -11,7 +11,7 @@ import numpy as np
 from ...context import Context
 from ...formats import FORMATS
 from .kinds import BATCH_NORMS, CASTS, COPIES, RANDOM
-from .operators import NDArray, Op, cast, is_float, type_name
+from .operators import ARRAY_CLASSES, NDArray, Op, cast, is_float, type_name, unhooked
 
 RUNNING_STATISTICS = (3, 4)
 
@@ -116,20 +116,24 @@ def widen_created_arrays(context: Context) -> None:
 
         return create_wide
 
-    def astype(array: Any, wanted: Any, *arguments: Any, **keywords: Any) -> Any:
-        narrows = np.dtype(wanted).name in ("float16", "float32")
-        return convert(array, dtype if narrows else wanted, *arguments, **keywords)
+    def never_narrowing(convert: Callable[..., Any], wide: str = dtype) -> Callable[..., Any]:
+        def astype(array: Any, dtype: Any, *rest: Any, **named: Any) -> Any:
+            return convert(array, wide if np.dtype(dtype).name in ("float16", "float32") else dtype, *rest, **named)
 
-    convert = NDArray.astype
-    NDArray.astype = lambda array, dtype, *arguments, **keywords: astype(array, dtype, *arguments, **keywords)
+        return astype
+
+    for array_class in ARRAY_CLASSES:
+        array_class.astype = never_narrowing(array_class.astype)
     utils: Any = importlib.import_module("mxnet.ndarray.utils")
     utils._array = widened(utils._array)
     if hasattr(mx, "np"):
         mx.np.array = widened(mx.np.array)
 
 
-def fit_head_gradients() -> None:
-    """A head gradient that the script made must have the type of the widened output."""
+def fit_gradient_types() -> None:
+    """A head gradient must have the type of the widened output, and a gradient's buffer that of its own array."""
+    for array_class in ARRAY_CLASSES:
+        array_class.attach_grad = unhooked()(array_class.attach_grad)
 
     def fitted(head: Any, gradient: Any) -> Any:
         if isinstance(head, (list, tuple)) and isinstance(gradient, (list, tuple)):

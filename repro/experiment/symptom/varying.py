@@ -1,0 +1,49 @@
+"""Symptoms whose figures are not wrong so much as never the same."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from repro.experiment.run import Run
+from repro.experiment.symptom.alignment import Rows
+from repro.experiment.symptom.base import Reading
+from repro.experiment.symptom.figures import PrintedSymptom, shown
+from repro.experiment.symptom.printed import RowKey
+from repro.verdict import State
+
+
+class VaryingPasses(PrintedSymptom):
+    """One statement, reached several times in one run, prints other figures each time."""
+
+    description = "one statement prints different figures from pass to pass"
+    reported = "changes between passes"
+
+    def __init__(self, keys: Sequence[RowKey]) -> None:
+        self.keys = keys
+
+    def _read(self, run: Run, rows: Rows) -> Reading:
+        if len({rows[key].values for key in self.keys}) == 1:
+            return Reading(State.ABSENT, "always the same")
+        return Reading(State.SHOWS, self.reported)
+
+
+class VaryingFigures(PrintedSymptom):
+    """The same script prints other figures from run to run."""
+
+    across_runs = True
+    description = "the script's output changes from run to run"
+
+    def __init__(self, keys: Sequence[RowKey]) -> None:
+        self.keys = keys
+        self.reported = "changes between runs"
+
+    def _read(self, run: Run, rows: Rows) -> Reading:
+        return Reading(State.ABSENT, shown(rows[self.keys[-1]]))
+
+    def read_all(self, runs: Sequence[Run]) -> list[Reading]:
+        readings = [self.read(run) for run in runs]
+        usual = Counter(each.signature for each in readings if each.state is State.ABSENT).most_common(1)
+        return [
+            replace(each, state=State.SHOWS) if each.state is State.ABSENT and each.signature != usual[0][0] else each
+            for each in readings
+        ]

@@ -1,0 +1,119 @@
+"""What counts as showing, cured or merely different. Runs are written by hand here: nothing is executed."""
+
+import pytest
+
+from repro.experiment.cell import Cell, Role, Switch
+from repro.experiment.run import Failure, Output, Run
+from repro.experiment.symptom.derive import derive_symptom
+from repro.experiment.symptom.printed import split_rows
+from repro.intake.report import Claim, Raised, Report
+from repro.sandbox.protocol import Ending, RunResult
+from repro.verdict import State
+
+SWITCHED = Cell(switches=(Switch(label="other", role=Role.BACKEND),))
+EMULATED = Cell(switches=(Switch(label="TF32", role=Role.TF32),))
+
+
+def printing(*texts, cell=None, **more):
+    outputs = tuple(Output(line=line, top=line, text=text + "\n", gap=False) for line, text in enumerate(texts, 1))
+    return Run(cell=cell or Cell(), ending=Ending.FINISHED, outputs=outputs, **more)
+
+
+def symptom_of(baseline, *claims, **about):
+    claims = tuple(Claim(text=claim) if isinstance(claim, str) else claim for claim in claims)
+    return derive_symptom(Report(numerical=True, script="", claims=claims, **about), baseline, lambda: baseline)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("tensor([ 9.2685e-05, -2.5], device='cuda:0', grad_fn=<AddBackward0>)", [(9.2685e-05, -2.5)]),
+        ("\n[[1. 2.]\n [3. 4.]]\n<NDArray 2x2 @gpu(0)>", [(1, 2, 3, 4)]),
+        ("step 3 float32 loss 0.25\nstep 4 float32 loss 0.5", [(0.25,), (0.5,)]),
+        ("wrong: 12 of 150", [(12,)]),
+        ("steps with NaN in the gradient: 7\nhas inf? False", [(7,), (0,)]),
+        ("took 3.2 ms\nequal: False", [(0,)]),
+        ("array([1, 2], dtype=int32) from mxnet 1.9.1", [(1, 2)]),
+    ],
+)
+def test_results_are_told_from_labels_and_decoration(text, values):
+    assert [row.values for row in split_rows(text)] == values
+
+
+def test_a_switch_that_gives_another_wrong_answer_has_cured_nothing():
+    baseline = printing("mine [1. 2.]", "numpy [3. 4.]")
+    symptom = symptom_of(baseline, "mine [1. 2.]\nnumpy [3. 4.]")
+    assert symptom.read(baseline).state is State.SHOWS
+    assert symptom.read(printing("mine [0. 0.]", "numpy [3. 4.]", cell=SWITCHED)).state is State.OTHER
+    assert symptom.read(printing("mine [3. 4.]", "numpy [3. 4.]", cell=SWITCHED)).state is State.ABSENT
+
+
+def test_a_finite_answer_is_not_yet_the_right_one():
+    baseline = printing("mine nan", "numpy 2.5")
+    symptom = symptom_of(baseline, "mine nan\nnumpy 2.5")
+    assert symptom.read(printing("mine 7.5", "numpy 2.5", cell=SWITCHED)).state is State.OTHER
+    assert symptom.read(printing("mine 2.5", "numpy 2.5", cell=SWITCHED)).state is State.ABSENT
+
+
+def test_figures_match_at_the_precision_printed():
+    baseline = printing("[0.12345678 0.87654321]")
+    symptom = symptom_of(baseline, "[0.1235 0.8765]", Claim(text="[0.5 0.5]", role="expected"))
+    assert symptom.read(baseline).exact
+
+
+def test_an_expected_value_from_the_prose_judges_the_cure():
+    baseline = printing("sum 8.0")
+    symptom = symptom_of(baseline, "sum 8.0", Claim(text="24", role="expected", in_prose=True))
+    assert symptom.read(printing("sum 23.9998", cell=SWITCHED)).state is State.ABSENT
+    assert symptom.read(printing("sum 16.0", cell=SWITCHED)).state is State.OTHER
+
+
+@pytest.mark.parametrize(
+    ("gap", "real", "emulated"),
+    [("2e-4", "shows", "shows"), ("8e-4", "shows", "other"), ("5e-2", "other", "other"), ("1e-7", "absent", "absent")],
+)
+def test_unseeded_gaps_match_by_size_and_emulation_gets_less_room(gap, real, emulated):
+    symptom = symptom_of(printing("max diff 0.0"), "max diff 0.00013")
+    assert symptom.read(printing(f"max diff {gap}")).state == real
+    assert symptom.read(printing(f"max diff {gap}", cell=EMULATED)).state == emulated
+
+
+def test_outputs_of_separate_cpu_and_gpu_runs_are_compared_by_their_gap():
+    claims = [Claim(text="total 100.0", device="cpu"), Claim(text="total 100.02", device="gpu")]
+    baseline = printing("total 50.0")
+    symptom = symptom_of(baseline, *claims, device="gpu")
+    assert symptom.read(baseline).state is State.ABSENT
+    assert symptom.read(printing("total 50.01", cell=EMULATED)).state is State.SHOWS
+
+
+def test_an_error_that_the_reporter_did_not_see_is_not_the_symptom():
+    claim = Claim(
+        text="", raised=Raised(type="MXNetError", message="[09:05:35] a/b.h:5: This op does not support float16")
+    )
+    same = printing(raised=Failure(type="MXNetError", message="[11:00:01] c/d.h:77: This op does not support float16"))
+    other = printing(raised=Failure(type="MXNetError", message="float16 is only supported by CuDNN version"))
+    symptom = symptom_of(same, claim)
+    assert [symptom.read(run).state for run in (same, other, printing())] == ["shows", "failed", "absent"]
+
+
+def test_a_failed_check_of_another_size_is_not_the_reported_one():
+    def failing(size):
+        return printing(
+            cell=EMULATED, raised=Failure(type="AssertionError", message=f"Max absolute difference: {size}")
+        )
+
+    claim = Claim(text="", raised=Raised(type="AssertionError", message="Max absolute difference: 0.15"))
+    symptom = symptom_of(printing(), claim)
+    assert [symptom.read(failing(size)).state for size in (0.12, 0.002)] == ["shows", "other"]
+
+
+def test_figures_that_change_between_runs_are_judged_over_the_runs():
+    symptom = symptom_of(printing("1.5"), "1.25", "1.75", intermittent=True)
+    runs = [printing(text) for text in ("1.5", "1.5", "1.625")]
+    assert [reading.state for reading in symptom.read_all(runs)] == ["absent", "absent", "shows"]
+
+
+def test_malformed_records_from_the_sandbox_are_dropped():
+    records = ({"kind": "check", "status": "made up"}, {"kind": "trace", "sites": 7}, {"kind": "output"}, {})
+    run = Run.from_result(Cell(), RunResult(ending=Ending.FINISHED, records=records))
+    assert (run.checks, run.outputs, run.trace.sites) == ((), (), ())
