@@ -20,7 +20,7 @@ from workers.redis_server import find_free_port
 
 pytestmark = pytest.mark.timeout(1800)
 
-IMAGE = "reprobot-test"
+IMAGE = f"reprobot-test:{secrets.token_hex(4)}"  # new each time, so that `up` must build it
 PASSWORD = secrets.token_hex(24)
 WORKERS = ("cpu-worker", "cpu-worker-2")
 JOB_SECONDS = 400
@@ -44,8 +44,7 @@ def stack(tmp_path_factory):
     project.fill_in(GITHUB_WEBHOOK_SECRET=SECRET, REDIS_PASSWORD=PASSWORD, REPRO_REPOSITORIES="acme")
     project.fill_in(REPRO_IMAGE=IMAGE, REPRO_LISTEN=listen, COMPOSE_PROFILES="second-pair")
     try:
-        project.compose("build")
-        project.compose("create", "web")
+        project.compose("up", "--no-start")
         with HookedGitHub(project.host_address()) as github:
             github.webhook_url = f"http://{listen}/webhook"
             project.fill_in(**github.app_settings(project.folder))
@@ -54,6 +53,7 @@ def stack(tmp_path_factory):
     finally:
         print(project.compose("logs", "--no-color", "--tail", "40", check=False))
         project.down()
+        subprocess.run(["docker", "rmi", "--no-prune", IMAGE], capture_output=True)
 
 
 def say(stack, body, title="Wrong sum"):
@@ -161,15 +161,23 @@ def test_two_pairs_work_at_once_and_a_killed_runner_costs_only_time(stack):
     assert [len(issue.bot_comments) for issue, _ in jobs] == [1, 1]
 
 
-def test_a_delivery_missed_while_the_stack_was_down_is_recovered(stack):
-    stack.project.compose("down")  # which keeps the volumes
+def test_a_backup_is_restored_and_a_delivery_missed_meanwhile_is_recovered(stack, tmp_path):
+    earlier = wait_for(stack, say(stack, None, "Help")[1])
+    stack.project.compose("rm", "--stop", "--force")
+    in_redis = ("run", "--rm", "-T", "--no-deps", "redis")
+    with (tmp_path / "redis.tar").open("wb") as backup:
+        stack.project.compose(*in_redis, "tar", "-C", "/data", "-c", "redis", stdout=backup)
+    stack.project.compose(*in_redis, "rm", "-r", "/data/redis")
+    with (tmp_path / "redis.tar").open("rb") as backup:
+        stack.project.compose(*in_redis, "tar", "-C", "/data", "-x", stdin=backup)
+
     issue = stack.github.open_issue("Help", None)
     missed = stack.github.send(stack.github.comment_event(issue, stack.github.comment(issue, "/repro")))
     assert missed.status_code == 0
     stack.project.up()
     wait_until(lambda: issue.bot_comments, JOB_SECONDS, stack.project.read_log)
     assert wait_for(stack, missed.guid)["outcome"] == "answered"
-    assert show(stack, stack.github.attempts[0].guid)["stage"] == "done"
+    assert show(stack, earlier["id"]) == earlier
 
 
 def test_a_gpu_host_joins_over_tls_and_the_doctor_finds_all_well(stack, tmp_path):
@@ -177,12 +185,12 @@ def test_a_gpu_host_joins_over_tls_and_the_doctor_finds_all_well(stack, tmp_path
     main, remote = stack.project, Project(tmp_path)
     address = f"{main.host_address()}:{find_free_port()}"
     subprocess.run([ROOT / "scripts/make-tls", main.host_address()], cwd=main.folder, check=True)
-    main.files.append("compose/tls.yml")
+    main.use("compose/tls.yml")
     main.fill_in(REPRO_REDIS_LISTEN=address)
     main.up()
 
     shutil.copytree(main.folder / "tls/worker", remote.folder / "tls/worker")
-    remote.files.insert(1, "compose/gpu-host.yml")
+    remote.use("compose/gpu-host.yml")
     remote.fill_in(REPRO_IMAGE=IMAGE, REDIS_PASSWORD=PASSWORD, REPRO_REDIS_ADDRESS=address)
     volume = f"{write_nvidia_smi(tmp_path)}:/usr/local/bin/nvidia-smi:ro"
     worker = f"gpu-worker: {{deploy: !reset null, volumes: ['{volume}']}}"

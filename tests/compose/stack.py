@@ -21,12 +21,15 @@ class Project:
     def __init__(self, folder):
         self.folder = folder
         self.name = f"reprobot-test-{secrets.token_hex(3)}"
-        self.files = ["docker-compose.yml", "test.yml"]
         for name in (*FILES, "LICENSE", "app.py"):
             shutil.copy(ROOT / name, folder)
         for name in FOLDERS:
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
         shutil.copy(ROOT / ".env.example", folder / ".env")
+        self.use()
+
+    def use(self, *files):
+        self.fill_in(COMPOSE_FILE=":".join(["docker-compose.yml", *files, "test.yml"]))
 
     def fill_in(self, **settings):
         path = self.folder / ".env"
@@ -37,13 +40,14 @@ class Project:
         text = services if isinstance(services, str) else yaml.safe_dump({"services": services})
         (self.folder / "test.yml").write_text(text)
 
-    def compose(self, *arguments, check=True):
+    def compose(self, *arguments, check=True, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE):
         # The caller's own settings would win over .env.
         ours = ("GITHUB_", "REDIS_", "REPRO_", "COMPOSE_", "UV_")
         environment = {name: value for name, value in os.environ.items() if value and not name.startswith(ours)}
-        command = [*COMPOSE, "--project-name", self.name, *(f"--file={file}" for file in self.files), *arguments]
-        done = subprocess.run(command, cwd=self.folder, env=environment, capture_output=True, text=True)
-        assert not (check and done.returncode), done.stdout[-3000:] + done.stderr[-3000:]
+        command = [*COMPOSE, "--project-name", self.name, *arguments]
+        streams = {"stdin": stdin, "stdout": stdout, "stderr": subprocess.PIPE}
+        done = subprocess.run(command, cwd=self.folder, env=environment, text=True, **streams)
+        assert not (check and done.returncode), (done.stdout or "")[-3000:] + done.stderr[-3000:]
         return done.stdout
 
     def up(self):
