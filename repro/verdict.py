@@ -77,6 +77,77 @@ class Row(Value):
     missed: tuple[str, ...] = ()  # operators that the setting could not reach
 
 
+class Standing(StrEnum):
+    """What one release does with the script."""
+
+    BAD = "bad"
+    HIDDEN = "hidden"  # right by default, and the fault is still there on another path
+    GOOD = "good"
+    OTHER = "other"  # neither the symptom nor a result known to be right
+    SKIPPED = "skipped"  # it could not be installed, or could not run the script
+
+
+class Release(Value):
+    version: str
+    standing: Standing
+    result: str = ""
+    runs: int = 0
+
+
+class Timeline(Value):
+    releases: tuple[Release, ...]  # those that were tried, oldest first
+    installable: tuple[str, ...]  # oldest first
+    bisected: bool = False  # else only the newest was tried
+    partial: bool = False
+    # The faulty stretch around the release that ran, and the nearest good release on each side of it.
+    good_before: str | None = None
+    first_bad: str
+    last_bad: str
+    good_after: str | None = None
+    confidence: float | None = None  # for an intermittent fault: that no good release was only lucky
+
+
+class Reduction(Value):
+    """How `minimal_script` came about."""
+
+    lines_before: int
+    lines_after: int
+    candidates: int
+    partial: bool = False
+    checks: tuple[str, ...] = ()
+
+
+class RegressionTest(Value):
+    source: str
+    tolerance: str  # why it is what it is
+    fails_on: str  # for a corrected assertion, where the reporter's own fails
+    passes_on: str | None  # None where no release and no setting is known to be right
+    corrected: bool = False  # the result was right, and the reporter's check too strict
+
+
+class RunOutput(Value):
+    """The runs of one setting that printed the same."""
+
+    setting: str
+    state: State
+    runs: int
+    relative_gap: float | None = None
+    text: str = ""
+
+
+class OperatorCheck(Value):
+    """One operator on one line, recomputed from its own inputs. Errors are relative to the result's size."""
+
+    operator: str
+    line: int
+    phase: str
+    status: str
+    dtype: str
+    error: float
+    allowed: float
+    against: str = ""
+
+
 class Verdict(Value):
     """Every string is plain text that may quote a report or a script. Backticks mark code; renderers escape."""
 
@@ -107,3 +178,9 @@ class Verdict(Value):
     seconds: float = 0
     fixed_in: str | None = None
     minimal_script: str | None = None
+    timeline: Timeline | None = None
+    reduction: Reduction | None = None
+    regression_test: RegressionTest | None = None
+    follow_up_notes: tuple[str, ...] = ()  # why a step that was asked for gave nothing
+    outputs: tuple[RunOutput, ...] = ()
+    operator_checks: tuple[OperatorCheck, ...] = ()

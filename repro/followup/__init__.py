@@ -1,0 +1,5 @@
+"""What comes after the cause: other releases, a smaller script and a regression test."""
+
+from repro.followup.steps import follow_up, wants_follow_up
+
+__all__ = ["follow_up", "wants_follow_up"]

@@ -1,0 +1,85 @@
+"""Finds the symptom again, since a follow-up starts from a verdict and has none of its runs."""
+
+from dataclasses import dataclass
+
+from repro.experiment.cell import Cell, Role
+from repro.experiment.evidence import FIRST_COUNTED_REPEAT, Anchor, Evidence
+from repro.experiment.run import Run
+from repro.experiment.search import search
+from repro.followup.bench import Bench
+from repro.followup.chance import Rate
+from repro.frameworks.base import SAME_SEED
+from repro.verdict import Cause, CauseId, State, Verdict
+
+# The switches whose cure speaks for each cause. Float64 cures too much to speak for any but its own.
+CURING_ROLES = {
+    CauseId.BACKEND: (Role.BACKEND,),
+    CauseId.GRAPH_OPTIMIZATION: (Role.GRAPH,),
+    CauseId.LAYOUT: (Role.LAYOUT,),
+    CauseId.LAYOUT_RACE: (Role.SYNCHRONOUS, Role.BACKEND),
+    CauseId.NONDETERMINISM: (Role.THREADS, Role.SYNCHRONOUS),
+    CauseId.UNSEEDED_RNG: (Role.RESEED, Role.NO_DROPOUT),
+    CauseId.UNINITIALIZED_MEMORY: (Role.POISON,),
+    CauseId.OVERFLOW: (Role.WIDER, Role.INTEGERS, Role.ACCUMULATOR),
+    CauseId.UNSUPPORTED_DTYPE: (Role.WIDER, Role.INTEGERS),
+    CauseId.ROUNDING: (Role.WIDER,),
+}
+RATE_RUNS = 8
+
+
+@dataclass(frozen=True)
+class Fault:
+    evidence: Evidence
+    anchor: Anchor
+    cause: Cause | None
+    cure: Cell | None  # a setting under which this release is right
+    rate: Rate | None  # None where every run shows it
+
+    @property
+    def cell(self) -> Cell:
+        return self.anchor.cell.but(repeat=0, audit=None)
+
+    @property
+    def shown(self) -> Run:
+        """A run that shows the symptom."""
+        tally = self.anchor.tally
+        return next(run for run, each in zip(tally.runs, tally.readings, strict=True) if each.state is State.SHOWS)
+
+    @property
+    def tries(self) -> int:
+        """The processes that it takes to call the symptom absent."""
+        return self.rate.runs_needed if self.rate else 1
+
+    def is_caused_by(self, cause: CauseId) -> bool:
+        return self.cause is not None and self.cause.id is cause
+
+
+def find_again(bench: Bench, verdict: Verdict) -> Fault | None:
+    evidence = bench.evidence(bench.report)
+    anchor = bench.settle(evidence, search).anchor
+    if anchor is None:
+        return None
+    rate = None
+    if not anchor.steady:
+        # Fresh runs: those that chose the anchor were the luckiest of several settings.
+        count = max(RATE_RUNS, len(anchor.tally.runs))
+        cells = evidence.repeats(anchor.cell, range(FIRST_COUNTED_REPEAT, FIRST_COUNTED_REPEAT + count))
+        tally = bench.settle(evidence, lambda seen: seen.tally(cells))
+        rate = Rate(tally.hits, tally.completed)
+    return Fault(evidence, anchor, next(iter(verdict.causes), None), _cure(evidence, anchor.cell, verdict), rate)
+
+
+def _cure(evidence: Evidence, anchor: Cell, verdict: Verdict) -> Cell | None:
+    anchor = anchor.but(repeat=0, audit=None)
+    if anchor.emulated:
+        return anchor.but(switches=())
+    cause = verdict.causes[0].id if verdict.causes else None
+    roles = CURING_ROLES.get(cause, ()) if cause else tuple(Role)
+    switches = ([SAME_SEED] if Role.RESEED in roles else []) + evidence.switches(*roles)
+    if cause is CauseId.UNINITIALIZED_MEMORY:
+        anchor = anchor.but(switches=tuple(each for each in anchor.switches if each.role is not Role.POISON))
+    cured = {row.setting for row in verdict.matrix if row.state is State.ABSENT}
+    cells = [anchor.plus(switch) for switch in switches]
+    # Rounding is by definition what float64 lacks, even where the report does not say what it expected.
+    by_definition = next(iter(cells), None) if cause is CauseId.ROUNDING else None
+    return next((cell for cell in cells if cell.label in cured), by_definition)
