@@ -43,18 +43,18 @@ def _admit(trigger: Trigger, repository: Repository, thread: Thread, host: Host)
     about_to_ask = before is not None and bool(before.missing) and not (marker and marker.outcome)
     if trigger.event is Event.REPLIED and not (was_asked or about_to_ask):
         return None
-    if not _is_clearly_numerical(report) and not (before and _is_clearly_numerical(before)):
+    if not is_clearly_numerical(report) and not (before and is_clearly_numerical(before)):
         return None
     config = config or fetch_config(repository)
     sender = Sender(trigger, repository, config.permissions, host)
     if not (was_asked or _is_wanted(trigger, config, sender)) or not sender.may_run():
         return None
     host.cancel_earlier_work()
-    plan = make_plan(telling, Arguments(), repository, config) if _is_clearly_numerical(report) else Plan(kind="cancel")
+    plan = make_plan(telling, Arguments(), repository, config) if is_clearly_numerical(report) else Plan(kind="cancel")
     return plan.model_copy(update={"dry_run": config.dry_run})
 
 
-def _is_clearly_numerical(report: Report) -> bool:
+def is_clearly_numerical(report: Report) -> bool:
     """The intake gives a report that is too short to judge the benefit of the doubt. Unasked, the bot does not."""
     complains = _WRONG_VALUE.search(report.text) or _ABOUT_RESULTS.search(report.title)
     return report.numerical and bool(report.script or report.claims or complains)

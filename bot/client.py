@@ -53,7 +53,7 @@ class Repository:
         """Where a download is."""
         return str(self.session.requester.requestJsonAndCheck("GET", f"/repos/{self.name}/{path}")[0].get("location"))
 
-    def send(self, method: str, path: str, body: object) -> None:
+    def send(self, method: str, path: str, body: object = None) -> None:
         self.session.requester.requestJsonAndCheck(method, f"/repos/{self.name}/{path}", input=body)
 
 

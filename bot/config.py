@@ -108,6 +108,11 @@ class Config(_Section):
     dry_run: bool = False
     pull_requests: PullRequests = PullRequests()
 
+    def default_version(self, framework: str | None) -> str | None:
+        """A script that needs only NumPy is not about the framework that `version` means."""
+        meant = framework == self.framework if self.framework else framework != "numpy"
+        return self.version if meant else None
+
     @property
     def label_names(self) -> dict[str, str]:
         """By outcome or cause."""

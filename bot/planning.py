@@ -71,7 +71,7 @@ def _plan_pull(telling: Telling, arguments: Arguments, repository: Repository, c
     )
     archives = store_commits(repository, [changes.merge_base, pull.head])
     work = chosen.work.model_copy(update={"revisions": request, "archives": archives})
-    default = config.version if config.framework in (None, work.report.framework) else None
+    default = config.default_version(work.report.framework)
     work = _with_options(work, arguments, config, arguments.version or config.pull_requests.release or default)
     return Plan(work=work, check=config.pull_requests.check, diff=changes.reading)
 

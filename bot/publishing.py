@@ -1,5 +1,7 @@
 """Puts a result on GitHub: the comment, the labels and the check run."""
 
+from urllib.parse import quote
+
 from github import UnknownObjectException
 
 from bot import wording
@@ -37,8 +39,7 @@ def post_result(
             with tolerating_refusal(trigger.subject, "the check run"):
                 write_check(repository, client.app_id, comparison.head, trigger.order, comparison.change, text)
         present = fetch_labels(trigger, repository)
-        issue = repository.issue(trigger.issue.number)
-        thread = Thread(client, issue)
+        thread = Thread(client, repository.issue(trigger.issue.number))
         if thread.has_later_answer(trigger.order):
             return
         outcome = result.verdict.outcome if result else plan.outcome
@@ -47,7 +48,7 @@ def post_result(
         # In this order, the marker names every label of the bot's at whichever step a failure comes.
         for name in labels.stale:
             with tolerating_refusal(trigger.subject, "removing a label"):
-                issue.remove_from_labels(name)
+                repository.send("DELETE", f"issues/{trigger.issue.number}/labels/{quote(name, safe='')}")
         thread.write_result(Marker(trigger.order, outcome or "", labels.own, "" if is_final else "running"), text)
         if labels.new:
             with tolerating_refusal(trigger.subject, "adding labels"):

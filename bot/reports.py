@@ -72,7 +72,7 @@ def gather(telling: Telling, repository: Repository, config: Config) -> Work:
             caveats.append(str(error))
     framework = report.framework or config.framework
     report = report.model_copy(update={"framework": framework})
-    if config.version and not report.reported_version and framework == (config.framework or framework):
+    if config.default_version(framework) and not report.reported_version:
         environment = report.environment.model_copy(update={"version": config.version})
         report = report.model_copy(update={"environment": environment})
         caveats.append(f"The report names no version, so this repository's default, {config.version}, stands in.")

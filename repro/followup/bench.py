@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from repro.environments.environment import Environment
@@ -17,6 +17,7 @@ from repro.options import Options
 from repro.sandbox.protocol import Ending, Runner
 
 Answer = TypeVar("Answer")
+OVERTIME_SECONDS = 20
 
 
 class OutOfTimeError(Exception):
@@ -37,6 +38,14 @@ class Bench:
     @property
     def seconds_left(self) -> float:
         return self._deadline - time.monotonic()
+
+    def check_clock(self) -> None:
+        if self.seconds_left <= 0:
+            raise OutOfTimeError
+
+    def overtime(self) -> AbstractContextManager[None]:
+        """For the one run without which the best result so far could not be shown."""
+        return self.keeping(min(0, self.seconds_left - OVERTIME_SECONDS))
 
     @contextmanager
     def keeping(self, seconds: float) -> Iterator[None]:
@@ -71,9 +80,8 @@ class Bench:
         if lacking := [cell for cell in cells if cell not in runs]:
             for cell in lacking:
                 self.environment(cell.release)
+            self.check_clock()
             left = self.seconds_left
-            if left <= 0:
-                raise OutOfTimeError
             options = self.options.model_copy(update={"seconds": min(left, limit or left)})
             lab = Lab(report, self.framework, options, self.runner, self.environment)
             lab.run_all(lacking)

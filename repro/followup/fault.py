@@ -24,6 +24,7 @@ CURING_ROLES = {
     CauseId.UNSUPPORTED_DTYPE: (Role.WIDER, Role.INTEGERS),
     CauseId.ROUNDING: (Role.WIDER,),
 }
+EXPECTED_BEHAVIOUR = (CauseId.ROUNDING, CauseId.TF32, CauseId.GEMM_MODE)
 RATE_RUNS = 8
 
 
@@ -49,6 +50,11 @@ class Fault:
     def tries(self) -> int:
         """The processes that it takes to call the symptom absent."""
         return self.rate.runs_needed if self.rate else 1
+
+    @property
+    def blames_operator(self) -> bool:
+        """For rounding, the operator that is named is only the one that errs most."""
+        return self.cause is not None and self.cause.id not in EXPECTED_BEHAVIOUR
 
     def is_caused_by(self, cause: CauseId) -> bool:
         return self.cause is not None and self.cause.id is cause

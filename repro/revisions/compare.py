@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import shutil
 import tempfile
 import time
 from collections.abc import Callable
@@ -28,6 +29,7 @@ from repro.sandbox.local import LocalRunner
 from repro.sandbox.protocol import Runner, SandboxUnavailableError
 
 NO_REPRODUCTION = "A script that fails without the change, in a code block, or the test to run, as `PATH::NAME`."
+ABANDONED_SECONDS = 24 * 3600
 _GPU_TEST = re.compile(r"(?i)gpu|cuda")
 
 
@@ -47,8 +49,7 @@ def compare_revisions(
     try:
         with contextlib.ExitStack() as stack:
             # Within the cache, which a runner in another container can read too.
-            (parent := cache_folder() / "trees").mkdir(parents=True, exist_ok=True)
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent)))
+            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=_swept(cache_folder() / "trees"))))
             scratch.chmod(0o755)
             active = runner or stack.enter_context(LocalRunner())
             job = _Job(request, options or Options(), active, progress or (lambda _: None), scratch)
@@ -56,6 +57,16 @@ def compare_revisions(
     except (CannotCompareError, EnvironmentUnavailableError, SandboxUnavailableError) as error:
         comparison = Comparison(change=Change.CANNOT_TELL, summary=str(error))
     return comparison.model_copy(update={"head": request.head, "base": request.base, "script": report.script})
+
+
+def _swept(folder: Path) -> Path:
+    """Rid of what killed workers left."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for entry in folder.iterdir():
+        with contextlib.suppress(OSError):
+            if time.time() - entry.stat().st_mtime > ABANDONED_SECONDS:
+                shutil.rmtree(entry)
+    return folder
 
 
 @dataclass(frozen=True)
@@ -76,7 +87,8 @@ class _Job:
         tests, chosen = ([], "") if report.script else choose_tests(request, base, head)
         report = self._complete(report, head, tests[:MAX_TESTS])
         changes = Changes(base, head, request.changed, request.recipe, report.imports) if base else None
-        if changes:
+        # With nothing to run, it is not known which packages are meant, and so which Python files could be laid over.
+        if changes and (report.script or tests or not all(path.endswith(".py") for path in changes.shipped)):
             check_feasible(changes)
         if not (report.script or tests):
             summary = "There is no script to run, and no test is named or changed."

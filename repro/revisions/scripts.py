@@ -23,10 +23,10 @@ from repro.revisions.sides import Sides
 from repro.sandbox.protocol import Ending, Runner
 from repro.verdict import State
 
-STEADY_RUNS = 3
+STEADY_RUNS = 6  # a fault that only comes and goes gives all against none once in 2,000 times at most
 FIRST_COUNTED_REPEAT = 1000  # fresh runs, so that those which found the symptom do not also test it
 COUNTING_SHARE = 0.2  # of the budget, for each side
-HITS_WANTED = 12  # on the failing side, which makes none on the other significant
+HITS_WANTED = 20  # on the failing side, which makes none on the other significant
 SUMMARIES = {
     Change.FIXED: "The symptom shows on the base and is gone on the head.",
     Change.STILL_FAILING: "The symptom shows on the base and on the head.",
@@ -83,7 +83,7 @@ def compare_script(
     base, head = side("base", sides.base), side("head", sides.head)
     for witness in (base, head):
         if anchor := witness.find_symptom():
-            comparison = _count_both(base, head, witness, anchor)
+            comparison = _judge_symptom(base, head, witness, anchor)
             break
     else:
         comparison = _without_symptom(base, head)
@@ -93,16 +93,30 @@ def compare_script(
     return comparison.model_copy(update={"caveats": tuple(caveats)})
 
 
+def _judge_symptom(base: _Side, head: _Side, witness: _Side, anchor: Anchor) -> Comparison:
+    comparison = _count_both(base, head, witness, anchor)
+    # Gone on these inputs is not yet gone: the head gets the same search that the base had.
+    if comparison.change is Change.FIXED and anchor.steady and (other := head.find_symptom()):
+        again = _count_both(base, head, head, other)
+        change = Change.STILL_FAILING
+        return again.model_copy(
+            update={"change": change, "summary": SUMMARIES[change], "lines": comparison.lines + again.lines}
+        )
+    return comparison
+
+
 def _count_both(base: _Side, head: _Side, witness: _Side, anchor: Anchor) -> Comparison:
-    symptom = witness.evidence.symptom
-    if anchor.steady:
+    symptom, steady = witness.evidence.symptom, anchor.steady
+    if steady:
         cells = witness.evidence.repeats(anchor.cell, range(STEADY_RUNS))
-    else:
+        (old, before), (new, after) = base.count(cells, symptom), head.count(cells, symptom)
+        steady = all(count.failures in (0, count.runs) for count in (before, after))
+    if not steady:
         wanted = int(HITS_WANTED * len(anchor.tally.runs) / max(anchor.tally.hits, 1))
         runs = max(HITS_WANTED, min(wanted, MAX_COUNTED_RUNS, witness.evidence.affordable(2 * COUNTING_SHARE)))
         cells = witness.evidence.repeats(anchor.cell, range(FIRST_COUNTED_REPEAT, FIRST_COUNTED_REPEAT + runs))
-    (old, before), (new, after) = base.count(cells, symptom), head.count(cells, symptom)
-    p = None if anchor.steady or not (before.runs and after.runs) else p_value(before, after)
+        (old, before), (new, after) = base.count(cells, symptom), head.count(cells, symptom)
+    p = None if steady or not (before.runs and after.runs) else p_value(before, after)
     change = judge(before, after, p)
     if change is Change.NO_CHANGE:  # it did show in the search, so it is rare and not absent
         change = Change.CANNOT_TELL

@@ -2,6 +2,7 @@ import pytest
 
 from tests.support.bot import Bot
 from tests.support.fixtures import client, github  # noqa: F401
+from tests.support.layers import private_layers  # noqa: F401
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Makes a script smaller, one edit at a time."""

@@ -1,0 +1,87 @@
+import pytest
+
+from tests.support.probing import printed_json
+
+PRELUDE = """
+import json, jax, jax.numpy as jnp, numpy as np
+show = lambda *values: print(json.dumps([np.asarray(each).tolist() for each in values]))
+"""
+# Against the identity, a product gives back its operand as the device rounded it.
+PRODUCTS = """
+x, eye = np.full((2, 2), 1 + 3 / 4096 + 1 / 512, "float32"), np.eye(2, dtype="float32")
+first = lambda y: np.asarray(y).ravel()[0]
+cpu = jax.devices("cpu")[0]
+looped = lambda y: jax.lax.scan(lambda c, _: (jax.lax.cond(c[0, 0] > 0, lambda: c @ eye, lambda: c), 0), y, length=2)[0]
+show(
+    first(jnp.dot(x, eye)),
+    first(jax.jit(looped)(x)),
+    first(jax.vjp(lambda y: y @ eye, x)[1](x)[0]),
+    first(jnp.dot(x, eye, precision="high")),
+    first(jnp.dot(x, eye, precision="highest")),
+    first(jnp.dot(x, eye[0])),
+    first(jnp.dot(jax.device_put(x, cpu), eye)),
+)
+"""
+EXACT, TF32, BFLOAT16 = 1 + 3 / 4096 + 1 / 512, 1 + 1 / 1024 + 1 / 512, 1.0
+
+
+@pytest.fixture
+def run(probe):
+    return lambda script, *options, **about: probe(
+        PRELUDE + script, *options, framework="jax", version="0.10.2", **about
+    )
+
+
+@pytest.mark.parametrize(
+    ("inputs", "expected"),
+    [("tf32", [TF32] * 4 + [EXACT] * 3), ("bfloat16", [BFLOAT16] * 3 + [EXACT] * 4)],
+)
+def test_products_round_as_the_device_and_their_precision_say(run, inputs, expected):
+    assert printed_json(run(PRODUCTS, {"gemm": {"data": "float32", "inputs": inputs}}, device="gpu")) == expected
+
+
+def test_the_configured_precision_is_honoured(run):
+    script = """
+jax.config.update("jax_platform_name", "gpu")
+jax.config.update("jax_default_matmul_precision", "float32")
+show(jax.default_backend(), jnp.dot(np.full((2, 2), 1 + 2**-20, "float32"), np.eye(2, dtype="float32")))
+"""
+    ran = run(script, {"gemm": {"data": "float32", "inputs": "tf32"}}, device="gpu")
+    assert printed_json(ran) == ["gpu", [[1 + 2**-20] * 2] * 2]
+    assert "default precision" not in ran.trace.features
+
+
+def test_x64_keeps_inputs_and_widens_explicit_types_in_loops_and_gradients(run):
+    script = """
+jax.config.update("jax_enable_x64", False)
+drawn = jax.random.randint(jax.random.PRNGKey(1), (3,), 0, 1000)
+step = jnp.array(0.1)
+total = lambda s: jax.lax.fori_loop(0, 1000, lambda _, c: c + s, jnp.zeros((), jnp.float32))
+show(drawn, step, total(step), jax.grad(total)(step))
+"""
+    narrow, wide = printed_json(run(script)), printed_json(run(script, {"widen": "float64"}))
+    assert wide[:2] == narrow[:2]
+    assert wide[2:] == pytest.approx([1000 * wide[1], 1000], rel=1e-12)
+    assert narrow[2] != pytest.approx(1000 * wide[1], rel=1e-6)
+
+
+def test_int64_counts_as_acting_only_where_a_value_did_not_fit(run):
+    ran = run("show(jnp.arange(4).sum(), jnp.prod(jnp.array([70000, 70000])))", {"integers": "int64"})
+    assert printed_json(ran) == [6, 4900000000]
+    assert ran.trace.acted["integers"] == {"reduce_prod": 1}
+
+
+def test_the_audit_tells_overflow_underflow_and_rewrites_apart(run):
+    script = """
+x = np.array([100, 95], "float32")
+jax.lax.exp(-x)
+show(jax.jit(lambda v: jnp.log(jnp.exp(v)))(x))
+"""
+    audited = run(script, audit="values")
+    assert printed_json(audited) == [[100, 95]]
+    assert [(each.operator, each.status) for each in audited.checks if each.status != "ok"] == [
+        ("exp", "underflow"),
+        ("exp", "range"),
+        ("", "wrong"),
+    ]
+    assert printed_json(run(script, {"eager": True})) == [[float("inf")] * 2]

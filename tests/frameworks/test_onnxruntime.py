@@ -1,0 +1,68 @@
+import pytest
+
+from tests.support.probing import printed_json
+
+PRELUDE = """
+import json, numpy as np, onnx.parser, onnxruntime as ort
+def session(text, *providers):
+    model = onnx.parser.parse_model('<ir_version: 8, opset_import: ["": 17]>' + text)
+    return ort.InferenceSession(model.SerializeToString(), providers=list(providers) or None)
+show = lambda *values: print(json.dumps([np.asarray(each).tolist() for each in values]))
+"""
+# This release folds a Transpose that moves no axis into the Gemm, as if it moved them.
+MISFUSED = """
+dense = session('''g (float[2, 2] x) => (float[2, 2] y) <float[2, 2] w = {1, 0, 0, 1}, float[2] b = {0, 0}> {
+    positive = Abs(x)
+    same = Transpose<perm = [0, 1]>(positive)
+    product = MatMul(same, w)
+    y = Add(product, b) }''')
+show(dense.run(None, {"x": np.array([[1, 2], [3, 4]], "float32")})[0])
+"""
+
+
+@pytest.fixture
+def run(probe):
+    return lambda script, *options, **about: probe(
+        PRELUDE + script, *options, framework="onnxruntime", version="1.27.0", **about
+    )
+
+
+def test_a_bad_rewrite_is_traced_to_its_node_and_its_optimiser(run):
+    plain, right = run(MISFUSED), [[[1, 2], [3, 4]]]
+    assert printed_json(plain) != right
+    assert printed_json(run(MISFUSED, {"eager": True})) == right
+    fault = run(MISFUSED, audit="values").fault
+    assert (fault.phase, fault.operator) == ("graph", "Transpose")
+    names = [feature.split()[1] for feature in plain.trace.features]
+    cures = [name for name in names if printed_json(run(MISFUSED, {"without_optimizer": name})) == right]
+    assert "GemmTransposeFusion" in cures
+
+
+def test_an_optimiser_that_changes_nothing_is_inert(run):
+    assert not run(MISFUSED, {"without_optimizer": "GeluFusion"}).trace.acted
+
+
+def test_tf32_acts_only_on_a_posed_provider_that_allows_it(run):
+    script = """
+text = "g (float[2, 2] a, float[2, 2] b) => (float[2, 2] c) { c = MatMul(a, b) }"
+feeds = {"a": np.full((2, 2), 1 + 3 / 4096, "float32"), "b": np.eye(2, dtype="float32")}
+providers = ["CUDAExecutionProvider", ("CUDAExecutionProvider", {"use_tf32": 0}), "CPUExecutionProvider"]
+sessions = [session(text, each) for each in providers]
+show(sessions[0].get_providers()[0], *(each.run(None, feeds)[0][0, 0] for each in sessions))
+"""
+    ran = run(script, {"gemm": {"data": "float32", "inputs": "tf32"}})
+    assert printed_json(ran) == ["CUDAExecutionProvider", 1 + 1 / 1024, 1 + 3 / 4096, 1 + 3 / 4096]
+
+
+def test_a_provider_that_did_not_run_is_named(run):
+    (caveat,) = run("session('g (float a) => (float b) { b = Neg(a) }', 'DmlExecutionProvider')").trace.substitutions
+    assert "`DmlExecutionProvider`" in caveat
+    assert "`CPUExecutionProvider` ran" in caveat
+
+
+def test_float64_reaches_a_node_that_has_no_such_kernel(run):
+    script = """
+conv = session("g (float[1, 1, 2] x) => (float[1, 1, 1] y) <float[1, 1, 2] w = {1, 1}> { y = Conv(x, w) }")
+show(conv.run(None, {"x": np.array([[[1, 2**-40]]], "float32")})[0].item())
+"""
+    assert printed_json(run(script, {"widen": "float64"})) == [1 + 2**-40]

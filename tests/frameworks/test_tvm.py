@@ -1,0 +1,67 @@
+import pytest
+
+from tests.support.probing import printed_json
+
+PRELUDE = """
+import json, numpy as np, tvm
+from tvm import relax, te
+show = lambda *values: print(json.dumps([each.numpy().tolist() for each in values]))
+"""
+RELAX = """
+x, builder = relax.Var("x", relax.TensorStructInfo((2,), "float32")), relax.BlockBuilder()
+with builder.function("main", [x]):
+    with builder.dataflow():
+        total = builder.emit_output(relax.op.sum(x * x + relax.const(np.array([2**-40, 0], "float32"))))
+    builder.emit_func_output(total)
+machine = relax.VirtualMachine(tvm.compile(relax.get_pipeline("zero")(builder.get()), target="llvm"), tvm.cpu())
+show(machine["main"](tvm.runtime.tensor(np.ones(2, "float32"))))
+"""
+FAST_MATH = """
+A = te.placeholder((1,))
+B = te.compute((1,), lambda i: te.if_then_else(te.isnan(A[i]), 1.0, 0.0))
+library = tvm.tirx.build(te.create_prim_func([A, B]), {"kind": "llvm", "fast-math": True})
+out = tvm.runtime.empty((1,))
+library["main"](tvm.runtime.tensor(np.full(1, np.nan, "float32")), out)
+show(out)
+"""
+
+
+@pytest.fixture
+def run(probe):
+    return lambda script, *options, **about: probe(
+        PRELUDE + script, *options, framework="tvm", version="0.25.0", **about
+    )
+
+
+def test_a_relax_module_is_widened_with_its_constants(run):
+    assert printed_json(run(RELAX, {"widen": "float64"})) == [2 + 2**-40]
+
+
+def test_passes_that_changed_the_module_are_listed_and_can_be_left_out(run):
+    plain, unfused = run(RELAX), run(RELAX, {"without_pass": "FuseOps"}, audit="values")
+    assert "pass FuseOps" in plain.trace.features
+    assert any(name.startswith("fused") for name in plain.trace.operators)
+    assert {check.operator: check.status for check in unfused.checks} == dict.fromkeys(["multiply", "add", "sum"], "ok")
+
+
+def test_fast_math_is_the_builds_fault_and_not_the_kernels(run):
+    audited = run(FAST_MATH, audit="values")
+    assert printed_json(audited) == [[0]]
+    assert audited.fault.phase == "graph"
+    assert printed_json(run(FAST_MATH, {"exact_math": True})) == [[1]]
+
+
+def test_a_schedule_for_cuda_runs_on_the_cpu_and_says_so(run):
+    script = """
+A = te.placeholder((4,))
+schedule = tvm.s_tir.Schedule(te.create_prim_func([A, te.compute((4,), lambda i: A[i] * 2, name="B")]))
+block = schedule.get_sblock("B")
+schedule.bind(schedule.get_loops(block)[0], "threadIdx.x")
+schedule.cache_read(block, 0, "shared")
+out = tvm.runtime.empty((4,), device=tvm.cuda())
+tvm.compile(schedule.mod, target="cuda")(tvm.runtime.tensor(np.arange(4, dtype="float32"), tvm.device("cuda")), out)
+show(out)
+"""
+    ran = run(script)
+    assert printed_json(ran) == [[0, 2, 4, 6]]
+    assert "`cuda` target was compiled for the CPU" in ran.trace.substitutions[0]
