@@ -1,12 +1,14 @@
 """Runs variants of one report, on any release, against one clock."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
 
 from repro.environments.environment import Environment
-from repro.environments.provide import environment_for, own_environment
+from repro.environments.provide import environment_for, own_environment, releases
 from repro.experiment.cell import Cell
 from repro.experiment.evidence import Evidence, RunsNeededError
 from repro.experiment.lab import Lab
@@ -18,6 +20,8 @@ from repro.sandbox.protocol import Ending, Runner
 
 Answer = TypeVar("Answer")
 OVERTIME_SECONDS = 20
+# Waiting for downloads has an allowance of its own, of this many budgets.
+WAITING_ALLOWED = 2
 
 
 class OutOfTimeError(Exception):
@@ -32,6 +36,7 @@ class Bench:
         self.progress = progress
         self.framework = framework_for(report)
         self._deadline = time.monotonic() + options.seconds
+        self._waiting_left = options.seconds * WAITING_ALLOWED
         self._environments: dict[str | None, Environment] = {}
         self._runs: dict[str, dict[Cell, Run]] = {}
 
@@ -57,18 +62,40 @@ class Bench:
             self._deadline += seconds
 
     def environment(self, release: str | None = None) -> Environment:
-        """As in the first experiment, building one does not count against the budget."""
         if release not in self._environments:
-            started = time.monotonic()
-            try:
-                self._environments[release] = (
-                    own_environment(self.options.python, self.report.framework)
-                    if self.options.python
-                    else environment_for(self.report, release=release or self.options.release)
-                )
-            finally:
-                self._deadline += time.monotonic() - started
+            self._environments[release] = self._await(lambda: self._provide(release))
         return self._environments[release]
+
+    def installable(self) -> list[str]:
+        return self._await(lambda: releases(self.report))
+
+    def _provide(self, release: str | None) -> Environment:
+        if self.options.python:
+            return own_environment(self.options.python, self.report.framework)
+        return environment_for(self.report, release=release or self.options.release)
+
+    def _await(self, fetch: Callable[[], Answer]) -> Answer:
+        """A download that outlasts the allowance is left behind. If it ends, the cache has it for the next report."""
+        if self._waiting_left <= 0:
+            raise OutOfTimeError
+        future: Future[Answer] = Future()
+
+        def work() -> None:
+            try:
+                future.set_result(fetch())
+            except Exception as error:
+                future.set_exception(error)
+
+        started = time.monotonic()
+        thread = threading.Thread(target=work, daemon=True)  # a pool's thread would hold up the exit
+        thread.start()
+        thread.join(self._waiting_left)
+        waited = time.monotonic() - started
+        self._deadline += waited
+        self._waiting_left -= waited
+        if not future.done():
+            raise OutOfTimeError
+        return future.result()
 
     def variant(self, script: str) -> Report:
         """The report with another script, of which the pasted output says nothing."""

@@ -1,6 +1,7 @@
 """Decides which steps follow a verdict, and shares the budget between them."""
 
 import contextlib
+import logging
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +9,6 @@ from functools import partial
 
 from repro.engine import with_settings
 from repro.environments.environment import EnvironmentUnavailableError
-from repro.environments.provide import releases
 from repro.experiment.cell import Cell
 from repro.followup.bench import Bench, OutOfTimeError
 from repro.followup.check.correction import corrected_test
@@ -30,6 +30,8 @@ from repro.verdict import CauseId, Outcome, Verdict
 # Of what is left of the budget, held back for these later steps.
 MINIMISING_SHARE = 0.55
 TEST_SHARE = 0.15
+# Nobody asked for the newest release to be tried, so nobody should wait long for it.
+UNASKED_SECONDS = 30
 
 
 def wants_follow_up(verdict: Verdict, options: Options) -> bool:
@@ -57,8 +59,12 @@ def follow_up(
     progress: Callable[[str], None] | None = None,
 ) -> Verdict:
     """The verdict with what was found in `options.seconds`. What goes wrong becomes a note, and is not raised."""
+    asked = options.bisect or options.minimize
     if not wants_follow_up(verdict, options):
-        return verdict
+        note = "The symptom did not show, so there was nothing to bisect or to minimise."
+        return verdict.model_copy(update={"follow_up_notes": (note,)}) if asked and verdict.matrix else verdict
+    if not asked:
+        options = options.model_copy(update={"seconds": min(options.seconds, UNASKED_SECONDS)})
     started = time.monotonic()
     report, options = _as_run(report, verdict, options), with_settings(options)
     with contextlib.nullcontext(runner) if runner else LocalRunner() as active:
@@ -74,7 +80,7 @@ class _Steps:
     def __init__(self, bench: Bench, verdict: Verdict) -> None:
         self.verdict = verdict.model_copy(update={"follow_up_notes": ()})
         self._bench = bench
-        self._doing = "finding the symptom again"
+        self._doing = "listing the releases"
         self._pins: dict[Cell | None, Pinned | None] = {}
 
     def take(self) -> None:
@@ -82,6 +88,7 @@ class _Steps:
         try:
             if not options.bisect and not options.minimize and not self._has_newer_release():
                 return
+            self._doing = "finding the symptom again"
             bench.progress("Finding the symptom again")
             if not (fault := find_again(bench, self.verdict)):
                 self._note("The symptom did not show again in the follow-up, so nothing more was tried.")
@@ -96,6 +103,9 @@ class _Steps:
             self._note(f"The follow-up stopped while {self._doing}. {error}")
         except (SyntaxError, RecursionError):
             self._note("The script is nested too deeply, or written for too new a Python, to be rewritten.")
+        except Exception as error:  # the first answer stands, whatever becomes of this one
+            logging.getLogger(__name__).exception("The follow-up failed")
+            self._note(f"The bot itself failed while {self._doing}, with `{type(error).__name__}`.")
 
     def _add(self, **fields: object) -> None:
         self.verdict = self.verdict.model_copy(update=fields)
@@ -105,7 +115,7 @@ class _Steps:
 
     def _has_newer_release(self) -> bool:
         ran = release_of(self.verdict.ran_version) or ()
-        return any((release_of(each) or ()) > ran for each in releases(self._bench.report))
+        return any((release_of(each) or ()) > ran for each in self._bench.installable())
 
     def _pin(self, trial: Trial, right: Cell | None) -> Pinned | None:
         if right not in self._pins:
@@ -124,7 +134,7 @@ class _Steps:
             self._doing = "trying other releases"
             kept = MINIMISING_SHARE if options.minimize else TEST_SHARE if options.bisect else 0
             with bench.keeping(bench.seconds_left * kept):
-                timeline = trace_releases(bench, trial.fault, releases(bench.report), partial(self._agrees, trial))
+                timeline = trace_releases(bench, trial.fault, bench.installable(), partial(self._agrees, trial))
             self._add(timeline=timeline, fixed_in=fixed_in(timeline))
 
     def _agrees(self, trial: Trial, cell: Cell) -> bool:

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable
 
-from repro.render import words
+from repro.render import releases, words
 from repro.render.escaping import fenced, inline
 from repro.verdict import Confidence, Outcome, Verdict
 
+# GitHub refuses a comment of over 65,536 characters.
 MAX_SCRIPT_CHARS = 30000
+MAX_DERIVED_CHARS = 8000  # the minimal script, and the test
+MAX_OPEN_LINES = 25  # a longer minimal script is folded
 
 
 def render_comment(verdict: Verdict) -> str:
@@ -19,7 +22,11 @@ def render_comment(verdict: Verdict) -> str:
         _labelled("Ruled out", words.ruled_out(verdict)),
         _labelled("Limits", " ".join(words.limits(verdict))),
         _requests(verdict),
+        *_releases(verdict),
+        *_minimal(verdict),
+        _labelled("Follow-up", " ".join(verdict.follow_up_notes)),
         _labelled("Next step", verdict.next_step),
+        _test(verdict),
         _folded("Probe to run on the GPU", [fenced(verdict.gpu_probe, "python")] if verdict.gpu_probe else []),
         _folded("Script, repairs and environment", _details(verdict)),
     ]
@@ -27,8 +34,41 @@ def render_comment(verdict: Verdict) -> str:
 
 
 def _matrix(verdict: Verdict) -> str:
-    rows = ["| " + " | ".join(map(inline, row)) + " |" for row in words.table(verdict)]
-    return "\n".join(["| Setting | Result | Symptom |", "|---|---|---|", *rows]) if rows else ""
+    return _table("Setting", words.table(verdict))
+
+
+def _table(subject: str, cells: Iterable[tuple[str, str, str]]) -> str:
+    rows = ["| " + " | ".join(map(inline, row)) + " |" for row in cells]
+    return "\n".join([f"| {subject} | Result | Symptom |", "|---|---|---|", *rows]) if rows else ""
+
+
+def _releases(verdict: Verdict) -> list[str]:
+    if not verdict.timeline:
+        return []
+    rows = releases.stretches(verdict.timeline) if verdict.timeline.bisected else []
+    return [
+        _labelled("Releases", releases.summary(verdict)),
+        _table("Release", [(each.versions, each.result, each.state) for each in rows]),
+        " · ".join(f"[{link.text}]({link.url})" for link in releases.compare_links(verdict)),
+    ]
+
+
+def _minimal(verdict: Verdict) -> list[str]:
+    if not (script := verdict.minimal_script):
+        return []
+    code = _code(script, MAX_DERIVED_CHARS)
+    shown = code if script.count("\n") <= MAX_OPEN_LINES else _folded("Minimal script", [code])
+    return [_labelled("Minimal script", words.reduction(verdict)), shown]
+
+
+def _test(verdict: Verdict) -> str:
+    if not (test := verdict.regression_test):
+        return ""
+    return _folded(words.test_title(test), [inline(words.test_proof(test)), _code(test.source, MAX_DERIVED_CHARS)])
+
+
+def _code(script: str, limit: int) -> str:
+    return fenced(script[:limit] + ("\n# (cut short)" if len(script) > limit else ""), "python")
 
 
 def _reasons(verdict: Verdict) -> list[str]:
@@ -48,8 +88,7 @@ def _requests(verdict: Verdict) -> str:
 def _details(verdict: Verdict) -> list[str]:
     if not verdict.script or verdict.outcome is Outcome.NOT_NUMERICAL:
         return []
-    cut = "\n# (cut short)" if len(verdict.script) > MAX_SCRIPT_CHARS else ""
-    blocks = [fenced(verdict.script[:MAX_SCRIPT_CHARS] + cut, "python")]
+    blocks = [_code(verdict.script, MAX_SCRIPT_CHARS)]
     for title, lines in (
         ("Repairs", verdict.repairs),
         ("How each setting is known to have acted", words.proofs(verdict)),
@@ -57,7 +96,9 @@ def _details(verdict: Verdict) -> list[str]:
         blocks += [f"**{title}:**", _bullets(lines)] if lines else []
     if verdict.environment:
         blocks.append(_labelled("Environment", " ".join([f"{verdict.environment}.", *verdict.notes])))
-        blocks.append("**To repeat this:** save the report as `report.md`, and run `repro run report.md`.")
+        flags = " --bisect" if verdict.timeline and verdict.timeline.bisected else ""
+        flags += " --minimize" if verdict.minimal_script else ""
+        blocks.append(f"**To repeat this:** save the report as `report.md`, and run `repro run report.md{flags}`.")
     return blocks
 
 

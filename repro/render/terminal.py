@@ -1,13 +1,15 @@
 """The verdict for a terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rich import box
 from rich.console import Group, RenderableType
+from rich.segment import Segment, Segments
+from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from repro.render import words
+from repro.render import releases, words
 from repro.render.escaping import CODE_SPAN, printable
 from repro.verdict import Verdict
 
@@ -30,10 +32,7 @@ def _blocks(verdict: Verdict) -> Iterator[RenderableType]:
     if introduction := words.introduction(verdict):
         yield _text(introduction)
     if rows := words.table(verdict):
-        table = Table("Setting", "Result", "Symptom", box=box.SIMPLE_HEAD)
-        for row in rows:
-            table.add_row(*map(_text, row))
-        yield table
+        yield _table("Setting", rows)
     for cause in verdict.causes:
         yield _text(words.explanation(cause), "Why" if len(verdict.causes) == 1 else f"Why {cause.id}")
         yield from (_text(f"  - {sentence}") for sentence in cause.evidence)
@@ -41,7 +40,37 @@ def _blocks(verdict: Verdict) -> Iterator[RenderableType]:
     labelled = [("Ruled out", words.ruled_out(verdict)), ("Limits", " ".join(words.limits(verdict)))]
     labelled += [("Repaired", " ".join(verdict.repairs))]
     labelled += [("Please supply", request) for request in verdict.missing + verdict.requests]
-    labelled += [("Next step", verdict.next_step)]
     yield from (_text(sentence, label) for label, sentence in labelled if sentence)
+    yield from _follow_up(verdict)
+    if verdict.next_step:
+        yield _text(verdict.next_step, "Next step")
     if verdict.gpu_probe:
-        yield Text(f"\n{verdict.gpu_probe}", style="cyan")
+        yield _code(verdict.gpu_probe)
+
+
+def _follow_up(verdict: Verdict) -> Iterator[RenderableType]:
+    if timeline := verdict.timeline:
+        yield _text(releases.summary(verdict), "Releases")
+        if timeline.bisected:
+            yield _table("Release", [(each.versions, each.result, each.state) for each in releases.stretches(timeline)])
+        yield from (_text(f"  {link.text}: {link.url}") for link in releases.compare_links(verdict))
+    if verdict.minimal_script:
+        yield _text(words.reduction(verdict), "Minimal script")
+        yield _code(verdict.minimal_script)
+    if test := verdict.regression_test:
+        yield _text(words.test_proof(test), words.test_title(test))
+        yield _code(test.source)
+    if verdict.follow_up_notes:
+        yield _text(" ".join(verdict.follow_up_notes), "Follow-up")
+
+
+def _table(subject: str, rows: Iterable[tuple[str, str, str]]) -> Table:
+    table = Table(subject, "Result", "Symptom", box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*map(_text, row))
+    return table
+
+
+def _code(script: str) -> Segments:
+    """Never wrapped, so that it can be copied and run."""
+    return Segments([Segment(f"\n{printable(script).rstrip()}\n\n", Style(color="cyan"))])

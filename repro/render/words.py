@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from repro.causes.registry import CAUSES
-from repro.verdict import Cause, Confidence, Outcome, Row, State, Verdict
+from repro.figures import counted
+from repro.verdict import Cause, Confidence, Outcome, RegressionTest, Row, State, Verdict
 
 MAX_ROWS = 10
 OUTCOMES = {
@@ -31,6 +32,10 @@ def name_cause(cause: Cause) -> str:
 
 
 def headline(verdict: Verdict) -> str:
+    return _finding(verdict) + (f"; fixed in {verdict.fixed_in}" if verdict.fixed_in else "")
+
+
+def _finding(verdict: Verdict) -> str:
     outcome = OUTCOMES[verdict.outcome]
     if not verdict.causes:
         showed = verdict.outcome in (Outcome.REPRODUCED, Outcome.EMULATED)
@@ -102,3 +107,24 @@ def proofs(verdict: Verdict) -> list[str]:
         if row.proof:
             lines.append(f"{row.setting}: {row.proof}{missed}")
     return lines
+
+
+def reduction(verdict: Verdict) -> str:
+    if not (done := verdict.reduction):
+        return ""
+    size = f"From {counted(done.lines_before, 'line')} to {done.lines_after}."
+    size = size if done.lines_after < done.lines_before else f"{counted(done.lines_after, 'line')}."
+    return " ".join([*(["Partial: the time budget ran out."] if done.partial else []), size, *done.checks])
+
+
+def test_title(test: RegressionTest) -> str:
+    return "Corrected assertion" if test.corrected else "Regression test"
+
+
+def test_proof(test: RegressionTest) -> str:
+    if test.corrected:
+        return f"It passes on {test.passes_on}, where the original check fails. {test.tolerance}"
+    passes = (
+        f" and passes on {test.passes_on}" if test.passes_on else "; no release or setting is known where it passes"
+    )
+    return f"It fails on {test.fails_on}{passes}. {test.tolerance}"

@@ -23,11 +23,12 @@ MAX_INLINED = 3
 def regression_test(trial: Trial, pinned: Pinned, rights: Sequence[Cell]) -> RegressionTest | None:
     """`rights` are where it should pass, the most telling first."""
     tries = trial.fault.tries
+    places: Sequence[Cell | None] = rights or (None,)
     for script in dict.fromkeys([tidied(_retuned(trial, pinned)), pinned.script]):
         test = as_test(script, name_for(trial))
         if not test or not (failed := trial.failing(with_call(test), tries=tries)):
             continue
-        for right in rights or [None]:
+        for right in places:
             passed = trial.passing(with_call(test), right, tries) if right else None
             if passed or not right:
                 return RegressionTest(
@@ -106,7 +107,8 @@ def _retuned(trial: Trial, pinned: Pinned) -> Script:
     wrong, right = (trial.run(pinned.script, cell)[0].comparisons[-1:] for cell in (trial.fault.cell, pinned.right))
     if wrong and right:
         level = rounding_level(trial.fault.evidence.baseline) * (right[0].scale or 1)
-        atol.value = float(f"{tolerance(level, wrong[0].gap, right[0].gap) or atol.value:.1g}")
+        retuned = tolerance(level, wrong[0].gap, right[0].gap)
+        atol.value = atol.value if retuned is None else float(f"{retuned:.1g}")
     return draft.script() or pinned.script
 
 

@@ -70,7 +70,7 @@ def slices(draft: Draft) -> Iterator[Edit]:
     """Guesses that remove much at once."""
     used = loads(draft.tree)
     prints = [each for each in statements(draft.tree) if called(each) == "print"]
-    unused = [
+    unused: list[ast.stmt] = [
         each
         for each in statements(draft.tree)
         if isinstance(each, ast.Assign) and binds(each) and not binds(each) & used
