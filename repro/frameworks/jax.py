@@ -3,7 +3,7 @@
 import re
 
 from repro.experiment.cell import Role, Switch
-from repro.frameworks.base import FLOAT64, FLOAT64_INPUTS, Framework, Situation, other_order, rounded_inputs
+from repro.frameworks.base import FLOAT64, FLOAT64_INPUTS, NO_TF32, Framework, Situation, other_order, rounded_inputs
 from repro.intake.report import Report
 from repro.verdict import CauseId
 
@@ -20,6 +20,7 @@ JIT_OFF = Switch(
     workaround="Leave this function out of `jit`, or put `jax.lax.optimization_barrier` between its steps.",
 )
 NO_SIMPLIFIER = "--xla_disable_hlo_passes=algsimp"
+STEADY_KERNELS = "--xla_gpu_deterministic_ops=true --xla_gpu_autotune_level=0"
 GPU_PROBE = """\
 import jax, jax.numpy as jnp
 x = jnp.zeros((256, 256), "float32").at[:3, 0].set(jnp.array([1 + 3 / 4096, 1 + 1 / 512, 2 ** 17], "float32"))
@@ -49,6 +50,16 @@ class Jax(Framework):
             *([JIT_OFF, _without_simplifier(situation)] if situation.uses("compiled") else []),
             *(self._accelerator_modes(situation) if self.poses_gpu(situation.report) else []),
         ]
+
+    def hardware_switches(self, situation: Situation) -> list[Switch]:
+        # Nothing shows that these flags were read, so only a cure counts.
+        steady = Switch(
+            label="no autotuning, deterministic",
+            role=Role.THREADS,
+            variables={"XLA_FLAGS": f"{situation.variable('XLA_FLAGS')} {STEADY_KERNELS}".strip()},
+            workaround=f'Set `XLA_FLAGS="{STEADY_KERNELS}"`.',
+        )
+        return [NO_TF32, steady]
 
     def why_no_tf32(self, situation: Situation) -> str | None:
         if situation.report.device == "tpu":

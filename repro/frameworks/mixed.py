@@ -37,6 +37,10 @@ class Mixed(Framework):
                     kept[label] = switch.model_copy(update={"label": label})
         return list(kept.values())
 
+    def hardware_switches(self, situation: Situation) -> list[Switch]:
+        offered = [switch for member, own in self._situations(situation) for switch in member.hardware_switches(own)]
+        return list({switch.label: switch for switch in offered}.values())
+
     def why_no_tf32(self, situation: Situation) -> str | None:
         pairs = self._situations(situation)
         reasons = [member.why_no_tf32(own) for member, own in pairs if member.poses_gpu(own.report)]

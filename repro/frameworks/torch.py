@@ -9,6 +9,7 @@ from repro.experiment.cell import Role, Switch
 from repro.frameworks.base import (
     FLOAT64,
     FLOAT64_INPUTS,
+    NO_TF32,
     POISONS,
     Framework,
     Situation,
@@ -59,6 +60,15 @@ def _option(label: str, role: Role, option: str, value: str | bool = True, worka
     return Switch(label=label, role=role, options={option: value}, counts=option, workaround=workaround)
 
 
+DETERMINISTIC = _option(
+    "deterministic algorithms",
+    Role.THREADS,
+    "deterministic",
+    workaround="Call `torch.use_deterministic_algorithms(True)`.",
+)
+ONE_THREAD = _option("one thread", Role.THREADS, "one_thread", workaround="Call `torch.set_num_threads(1)`.")
+
+
 class PyTorch(Framework):
     name = "PyTorch"
     adapters = ("torch", "numpy")
@@ -93,9 +103,20 @@ class PyTorch(Framework):
             *_layouts(situation),
             *_graphs(situation),
             *_randomness(situation),
-            *_threads(),
+            DETERMINISTIC,
+            ONE_THREAD,
             *(poison.narrowed("run eagerly", eager=True) if eagerly else poison for poison in POISONS),
             *(self._gpu_modes(situation) if self.poses_gpu(situation.report) else []),
+        ]
+
+    def hardware_switches(self, situation: Situation) -> list[Switch]:
+        sums = "Set the `allow_*_reduced_precision_reduction` and `allow_fp16_accumulation` flags to False."
+        return [
+            NO_TF32,
+            _option("half-precision GEMMs summed in float32", Role.GEMM_OFF, "wide_sums", workaround=sums),
+            *_attention_paths(situation),
+            _option("cuDNN off", Role.BACKEND, "no_cudnn", workaround="Set `torch.backends.cudnn.enabled = False`."),
+            DETERMINISTIC,
         ]
 
     def why_no_tf32(self, situation: Situation) -> str | None:
@@ -165,8 +186,7 @@ def _integers(situation: Situation) -> list[Switch]:
     return [_option("integers cast to int64", Role.INTEGERS, "integers", "int64")]
 
 
-def _backends(situation: Situation) -> list[Switch]:
-    operators = {site.operator for site in situation.trace.sites if not site.posed}
+def _attention_paths(situation: Situation) -> list[Switch]:
     switches = []
     if situation.uses("fast path"):
         advice = "Call `torch.backends.mha.set_fastpath_enabled(False)` (from 2.2), or run with gradients enabled."
@@ -176,6 +196,12 @@ def _backends(situation: Situation) -> list[Switch]:
         if situation.reported < (2, 3):
             advice = "Call `torch.backends.cuda.enable_flash_sdp(False)`."
         switches.append(_option("attention's math backend", Role.BACKEND, "math_attention", workaround=advice))
+    return switches
+
+
+def _backends(situation: Situation) -> list[Switch]:
+    operators = {site.operator for site in situation.trace.sites if not site.posed}
+    switches = _attention_paths(situation)
     half_products = operators & MATRIX_PRODUCTS and {"float16", "bfloat16"} & _types(situation)
     if half_products or any(map(MKLDNN_OPERATORS.search, operators)):
         advice = "Set `torch.backends.mkldnn.enabled = False`."
@@ -232,15 +258,3 @@ def _randomness(situation: Situation) -> list[Switch]:
         "dropout": _option("dropout off", Role.NO_DROPOUT, "no_dropout"),
     }
     return [switch for feature, switch in offered.items() if situation.uses(feature)]
-
-
-def _threads() -> list[Switch]:
-    return [
-        _option(
-            "deterministic algorithms",
-            Role.THREADS,
-            "deterministic",
-            workaround="Call `torch.use_deterministic_algorithms(True)`.",
-        ),
-        _option("one thread", Role.THREADS, "one_thread", workaround="Call `torch.set_num_threads(1)`."),
-    ]

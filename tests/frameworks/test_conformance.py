@@ -56,7 +56,7 @@ def product(a, b):
     return c.numpy()
 """,
 }
-VERSIONS = {"mxnet": "1.9.1", "jax": "0.10.2", "onnxruntime": "1.27.0", "tvm": "0.25.0"}
+VERSIONS = {"mxnet": "1.9.1", "torch": "2.13.0", "jax": "0.10.2", "onnxruntime": "1.27.0", "tvm": "0.25.0"}
 CHECK = """
 a = draw((8, 256))
 b = a.T.copy()

@@ -1,9 +1,8 @@
 """Healthy MXNet scripts with one cause injected at an operator that a seed picks."""
 
-import random
 from pathlib import Path
 
-from tests.planted.planted import Planted
+from tests.planted.planted import CHECK, ENDINGS, SETUP, Planted, around, chooser, claim_for, gap_when_rounded, report
 
 PLANTS = (Path(__file__).parent / "plants_mxnet.py").read_text()
 # Each operator on a 4x16 array, in MXNet and in numpy.
@@ -22,13 +21,8 @@ STEPS = {
 }
 GEMMS = ["FullyConnected", "Convolution", "dot"]
 ON_MKLDNN = ["FullyConnected", "Convolution", "Activation", "log_softmax"]
-SETUP = """\
-import mxnet as mx
-import numpy as np
-
-draw = np.random.RandomState({seed})
-data, weight = draw.randn(4, 16).astype('float32'), (draw.randn(16, 16) / 4).astype('float32')
-"""
+RELEASE = "mxnet 1.9.1"
+IMPORTS = "import mxnet as mx\n"
 SCRIPT = """
 def reference(x, w):
 {numpy}
@@ -49,26 +43,13 @@ got = net({given}, mx.nd.array(weight, ctx)).asnumpy()
 want = reference(data.astype('float64'), weight.astype('float64'))
 {ending}
 """
-ENDINGS = ["print('max diff', np.abs(got - want).max())", "np.testing.assert_allclose(got, want, atol=1e-4)"]
 VIEW = "mx.nd.array(np.append(0, data))[1:].reshape((4, 16))"
 
 
 def chain(seed, operators, ending, *, hybridize=False, device="cpu", given="mx.nd.array(data, ctx)"):
     mxnet, numpy = ("\n".join(f"    x = {STEPS[name][side]}" for name in operators) for side in (0, 1))
     body = SCRIPT.format(mxnet=mxnet, numpy=numpy, hybridize=hybridize, device=device, given=given, ending=ending)
-    return SETUP.format(seed=seed) + body
-
-
-def report(script, pasted="", about="mxnet 1.9.1", claim="The result is wrong."):
-    output = f"```\n{pasted}\n```\n" if pasted else ""
-    return f"# Result differs from numpy\n\n{claim}\n\n```python\n{script}```\n\n{output}\n{about}\n"
-
-
-def around(draw, operator, others):
-    """The operator among two others, at any place."""
-    operators = draw.sample([name for name in others if name != operator], 2)
-    operators.insert(draw.randrange(3), operator)
-    return operators
+    return IMPORTS + SETUP.format(seed=seed) + body
 
 
 def in_kernel(cause, seed, draw):
@@ -80,45 +61,32 @@ def in_kernel(cause, seed, draw):
     if cause == "layout":
         operators.sort(key=lambda name: name != operator)
     script = chain(seed, operators, draw.choice(ENDINGS), **({"given": VIEW} if cause == "layout" else {}))
-    varies = cause in ("layout-race", "nondeterminism")
-    claim = "The result is sometimes wrong, and changes from run to run." if varies else "The result is wrong."
-    text = report(script, about="mxnet 1.9.1\n\n```\nexport OMP_NUM_THREADS=2\n```", claim=claim)
+    text = report(script, f"{RELEASE}\n\n```\nexport OMP_NUM_THREADS=2\n```", claim=claim_for(cause))
     return Planted(text, "reproduced", cause, operator, f"{PLANTS}\nplant({cause.replace('-', '_')}, {operator!r})")
 
 
 def in_graph(cause, seed, draw):
     operator = draw.choice(list(STEPS))
     script = chain(seed, around(draw, operator, STEPS), draw.choice(ENDINGS), hybridize=True)
-    return Planted(report(script), "reproduced", cause, operator, f"{PLANTS}\nplant_in_graphs({operator!r})")
+    return Planted(report(script, RELEASE), "reproduced", cause, operator, f"{PLANTS}\nplant_in_graphs({operator!r})")
 
 
 def on_gpu(cause, seed, draw):
-    """The pasted figure comes from numpy and the oracle's rounding, not from the probe."""
-    import numpy as np
-
-    from tests.support.oracle import round_all
-
     operator = draw.choice(GEMMS)
     operators = around(draw, operator, ["tanh", "sin", "Activation"])
-    inputs = np.random.RandomState(seed)
-    data, weight = inputs.randn(4, 16).astype("float32"), (inputs.randn(16, 16) / 4).astype("float32")
-    exact, narrow = data.astype("float64"), data.astype("float64")
-    name = "float16" if cause == "gemm-mode" else "tf32"
-    for step in operators:
-        exact = eval(STEPS[step][1], {"np": np, "x": exact, "w": weight})
-        x, w = (round_all(narrow, name), round_all(weight, name)) if step == operator else (narrow, weight)
-        narrow = eval(STEPS[step][1], {"np": np, "x": x.astype("float64"), "w": w})
-    gap = np.abs(exact - narrow).max() * (1 if cause else draw.choice([60, 1000]))
+    steps = {name: STEPS[name][1] for name in operators}
+    gap = gap_when_rounded(seed, steps, operator, "float16" if cause == "gemm-mode" else "tf32")
+    gap *= 1 if cause else draw.choice([60, 1000])
     volta = "Tesla V100, mxnet-cu102 1.9.1\n\n```\nexport MXNET_CUDA_TENSOR_OP_MATH_ALLOW_CONVERSION=1\n```"
     about = volta if cause == "gemm-mode" else "NVIDIA A100, mxnet-cu112 1.9.1"
     script = chain(seed, operators, ENDINGS[0], hybridize=draw.random() < 0.5, device="gpu")
-    text = report(script, f"max diff {gap:.3e}", about)
+    text = report(script, about, f"max diff {gap:.3e}")
     return Planted(text, "emulated", cause, operator) if cause else Planted(text, "needs-gpu", None, None)
 
 
 def healthy(cause, seed, draw):
     script = chain(seed, draw.sample(list(STEPS), 3), draw.choice(ENDINGS), hybridize=draw.random() < 0.5)
-    return Planted(report(script), "not-reproduced", None, None)
+    return Planted(report(script, RELEASE), "not-reproduced", None, None)
 
 
 # These causes lie in what a script asks for, so they are injected into the script.
@@ -146,18 +114,17 @@ REFUSALS = {
 
 def in_script(cause, seed, draw):
     operator = draw.choice(list(MISUSES[cause]))
-    check = "np.testing.assert_allclose(got, want, rtol=0, atol=1e-4)"
-    script = f"{SETUP.format(seed=seed)}x = mx.nd.array(data)\n{MISUSES[cause][operator]}\n{check}\n"
+    script = f"{IMPORTS}{SETUP.format(seed=seed)}x = mx.nd.array(data)\n{MISUSES[cause][operator]}\n{CHECK}\n"
     # MKLDNN's RNN ignores dropout.
-    text = report(script, about="mxnet 1.9.1\n\n```\nexport MXNET_USE_MKLDNN_RNN=0\n```")
+    text = report(script, f"{RELEASE}\n\n```\nexport MXNET_USE_MKLDNN_RNN=0\n```")
     return Planted(text, "reproduced", cause, operator)
 
 
 def refused(cause, seed, draw):
     operator = draw.choice(list(REFUSALS))
-    script = f"{SETUP.format(seed=seed)}x = mx.nd.array(data)\nprint({REFUSALS[operator]}.asnumpy())\n"
+    script = f"{IMPORTS}{SETUP.format(seed=seed)}x = mx.nd.array(data)\nprint({REFUSALS[operator]}.asnumpy())\n"
     error = "MXNetError: Check failed: assign(&dattr, vec.at(i)): Incompatible attr in node  at 1-th input"
-    return Planted(report(script, f"{error}: expected float32, got float16"), "reproduced", cause, operator)
+    return Planted(report(script, RELEASE, f"{error}: expected float32, got float16"), "reproduced", cause, operator)
 
 
 KINDS = {
@@ -177,7 +144,4 @@ KINDS = {
     "healthy": healthy,
     "unexplained": on_gpu,
 }
-
-
-def planted(kind, seed):
-    return KINDS[kind](None if kind in ("healthy", "unexplained") else kind, seed, random.Random(f"{kind} {seed}"))
+planted = chooser(KINDS)

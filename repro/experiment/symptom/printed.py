@@ -11,7 +11,8 @@ from functools import lru_cache
 from repro.experiment.run import Output
 
 DECORATION = re.compile(
-    r"<NDArray[^>\n]{0,80}>|(?:, *)?grad_fn=<[^>\n]{0,80}>|(?:, *)?\b(?:device|dtype|ctx|requires_grad|weak_type)=[\w.:'\"@]+(?:\(\d+\))?"
+    r"<NDArray[^>\n]{0,80}>|(?:, *)?grad_fn=<[^>\n]{0,80}>"
+    r"|(?:, *)?\b(?:device|dtype|ctx|requires_grad|weak_type)=[\w.:'\"@]+(?:\(\d+\))?"
     r"|@?\b(?:cpu|gpu)\(\d+\)|\bcuda:\d+|\b(?:shape|size)=\([\d, ]*\)|\[\d\d:\d\d:\d\d\]|\b\d+\.\d+\.\d+\S*"
 )
 NUMBER = re.compile(

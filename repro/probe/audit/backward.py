@@ -50,7 +50,8 @@ def check_backward(call: Call) -> dict[str, Any]:
 
 
 def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array, floor: float) -> dict[str, Any]:
-    allowed = max(allowed_error(call.working_type, max(call.terms, head.size)), 1e-6)
+    # Twice, since a gradient carries the rounding of the forward pass as well as its own.
+    allowed = max(2 * allowed_error(call.working_type, max(call.terms, head.size)), 1e-6)
     direction = np.asarray(np.random.RandomState(1).uniform(-1, 1, wide.shape))
     slope = _slope(call, index, head, direction)
     if not np.isfinite(wide).all():

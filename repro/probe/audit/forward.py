@@ -76,7 +76,7 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
     sums = [np.abs(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
     broken = not np.isfinite(call.outputs[0]).all() or bool(((call.outputs[0] == 0) & (truth != 0)).any())
     too_large = max(squares + sums, default=0) > limits.largest or max(sizes, default=0) > np.log(limits.largest)
-    too_small = any(0 < size**2 < limits.smallest_normal for size in sizes)
+    too_small = any(0 < size < limits.smallest_normal**0.5 for size in sizes)
     if not broken or not (too_large or too_small):
         return False
     for index in call.float_inputs:

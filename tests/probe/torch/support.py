@@ -17,6 +17,7 @@ import json, numpy as np, torch, torch.nn.functional as F
 from torch import nn
 def show(*values): print(json.dumps(values, default=lambda x: x.tolist() if hasattr(x, "tolist") else str(x)))
 """
+RELEASE = "2.13.0"
 FIRST_LINE = PRELUDE.count("\n") + 1
 
 
@@ -27,17 +28,17 @@ class OneParent(PyTorch):
         return super().preload(report_of("torch.compile"))
 
 
-def newest_torch():
+def torch_environment():
     try:
-        return environment_for(report_of("import torch", framework="torch"))
+        return environment_for(report_of("import torch", framework="torch", version=RELEASE))
     except EnvironmentUnavailableError as error:
         pytest.skip(f"no CPU build of PyTorch can be had: {error}")
 
 
 @pytest.fixture(scope="session")
 def torch_probe(runner):
-    """Gives the Run. The newest release stands in for whichever `version` the report names."""
-    environment = newest_torch()
+    """Gives the Run. One release stands in for whichever `version` the report names."""
+    environment = torch_environment()
 
     def run(script, options=None, *, audit=None, weight_seed=0, **about):
         report = report_of(PRELUDE + textwrap.dedent(script).lstrip("\n"), framework="torch", **about)

@@ -32,7 +32,9 @@ HEALTHY = """
 def test_healthy_operators_are_within_their_bounds(torch_probe, dtype, device):
     run = torch_probe(HEALTHY.format(dtype=dtype, device=device), audit="values")
     assert not run.trouble, run.raised
-    assert [check for check in run.checks if check.status not in ("ok", "underflow")] == []
+    assert not run.fault
+    unchecked = {check.operator for check in run.checks if check.status not in ("ok", "underflow")}
+    assert unchecked == (set() if dtype == "float32" else {"floor_divide"})  # a narrow quotient has no float64 twin
     assert {(check.operator, check.phase) for check in run.checks} >= {("conv2d", "forward"), ("lstm", "backward")}
 
 

@@ -135,3 +135,16 @@ def test_torchscript_runs_and_can_be_turned_off(torch_probe):
     """
     assert torch_probe(script).outputs[0].text.strip() == "[[2.0], [1.0]]"
     assert torch_probe(script, {"eager": True}).outputs[0].text.strip() == "[[2.0], [0.0]]"
+
+
+def test_the_script_cannot_undo_a_gpu_switch(torch_result):
+    script = """
+        flags = torch.backends
+        flags.cudnn.enabled = flags.cudnn.benchmark = flags.cuda.matmul.allow_fp16_accumulation = True
+        F.conv1d(torch.ones(1, 1, 4).half(), torch.ones(1, 1, 2).half())
+        matmul = flags.cuda.matmul
+        show(flags.cudnn.enabled, flags.cudnn.benchmark, matmul.allow_fp16_accumulation,
+             matmul.allow_fp16_reduced_precision_reduction)
+    """
+    assert torch_result(script) == [True] * 4
+    assert torch_result(script, {"no_cudnn": True, "deterministic": True, "wide_sums": True}) == [False] * 4

@@ -19,6 +19,7 @@ OPERATORS = {
     operator.matmul: "matmul",
     sum: "sum",
 }
+_OPERATORS_BY_ID = {id(function): name for function, name in OPERATORS.items()}
 GEMMS = frozenset(["matmul", "dot", "vdot", "inner", "tensordot", "einsum", "multi_dot"])
 ARITHMETIC = GEMMS | frozenset(
     """angle around average convolve corrcoef correlate cov cross cumprod cumsum cumulative_prod cumulative_sum diff
@@ -34,6 +35,11 @@ EXACT_UFUNCS = frozenset(
 UFUNC_METHODS = ("reduce", "accumulate", "outer", "reduceat")
 PLAIN_ARRAYS = (np.ndarray, np.generic)
 NUMBERS = (*PLAIN_ARRAYS, float, int, complex, list, tuple)
+
+
+def operator_name(function: object) -> str | None:
+    """By identity: on Python 3.7, hashing an array's method hashes the array."""
+    return _OPERATORS_BY_ID.get(id(function))
 
 
 def package_of(function: object) -> str:
@@ -83,7 +89,7 @@ class Operation:
 
     @property
     def is_elementwise(self) -> bool:
-        is_operator = self.function in OPERATORS and self.function is not sum
+        is_operator = bool(operator_name(self.function)) and self.function is not sum
         return self.name != "matmul" and (is_operator or getattr(self.function, "signature", "") is None)
 
     @property
@@ -110,7 +116,7 @@ def through(layer: Callable[[Operation], Any], function: Any) -> Callable[..., A
             return layer(Operation(name, functools.partial(_method, name), (owner, *arguments), keywords))
         operation = Operation(name, function, arguments, keywords)
         # An operator between an array and another framework's tensor is that framework's.
-        if function in OPERATORS and not (operation.arrays and all(isinstance(each, NUMBERS) for each in arguments)):
+        if operator_name(function) and not (operation.arrays and all(isinstance(each, NUMBERS) for each in arguments)):
             return operation.run()
         return layer(operation)
 
@@ -122,8 +128,8 @@ def _method(name: str, array: Any, *arguments: Any, **keywords: Any) -> Any:
 
 
 def _arithmetic_name(function: Any) -> str | None:
-    if isinstance(function, type(sum)) and function in OPERATORS:
-        return OPERATORS[function]
+    if operator_name(function):
+        return operator_name(function)
     name, owner = name_of(function), getattr(function, "__self__", None)
     if isinstance(function, np.ufunc):
         return None if name in EXACT_UFUNCS or "vectorized" in name else name.replace("true_divide", "divide")

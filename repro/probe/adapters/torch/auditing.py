@@ -43,13 +43,14 @@ class Slot(NamedTuple):
     position: int
     dtype: Any
     strides: tuple[int, ...]
+    device: Any  # a real one
 
 
 class TorchCall(Call):
     def __init__(self, op: Op, placement: Placement | None) -> None:
         tensors = op.tensors
         super().__init__(op.name, list(map(to_numpy, tensors)), list(map(type_name, tensors)), _sum_length(op))
-        self._slots = [Slot(index, each.dtype, each.stride()) for index, each in enumerate(tensors)]
+        self._slots = [Slot(index, each.dtype, each.stride(), _real_device(each)) for index, each in enumerate(tensors)]
         slots = iter(self._slots)
         self._function = op.function
         self._arguments = map_values((op.args, op.kwargs), lambda _: next(slots))
@@ -61,6 +62,8 @@ class TorchCall(Call):
             return tensor
         with contextlib.suppress(RuntimeError):  # an expanded tensor's elements overlap
             tensor = torch.empty_strided(tensor.shape, slot.strides, dtype=slot.dtype).copy_(tensor)
+        if slot.device:  # only the float64 twin stays on the CPU
+            return tensor.to(slot.device)
         return self._placement.place(tensor, self._device) if self._placement else tensor
 
     def _replay(self, tensors: Sequence[Any], wide: bool) -> Any:
@@ -102,11 +105,16 @@ class TorchCall(Call):
                 leaves[index].requires_grad_()
             # A leaf may not be written in place.
             output = self._replay([leaf.clone() if leaf.requires_grad else leaf for leaf in leaves], wide)
-            found = _differentiate(
-                output, [leaves[i] for i in wanted], from_numpy(head, output.dtype), allow_unused=True
-            )
+            incoming = from_numpy(head, output.dtype).to(_real_device(output) or "cpu")
+            found = _differentiate(output, [leaves[index] for index in wanted], incoming, allow_unused=True)
         by_input = {index: to_numpy(each) for index, each in zip(wanted, found) if each is not None}
         return [by_input.get(index, np.zeros(values.shape)) for index, values in enumerate(self.inputs)]
+
+
+def _real_device(tensor: Any) -> Any:
+    """None on the CPU, whatever it poses as."""
+    with torch._C.DisableTorchFunction():
+        return tensor.device if tensor.is_cuda else None
 
 
 def checked_output(op: Op, result: Any) -> Any:

@@ -42,6 +42,12 @@ def allows_narrow_accumulator(dtype: str) -> bool:
     return dtype == "float16" and _matmul_flag("allow_fp16_accumulation")
 
 
+def forbid_narrow_sums() -> None:
+    for name in ("fp16_reduced_precision_reduction", "bf16_reduced_precision_reduction", "fp16_accumulation"):
+        if _matmul_flag(f"allow_{name}"):
+            setattr(torch.backends.cuda.matmul, f"allow_{name}", False)
+
+
 def _matmul_flag(name: str) -> bool:
     try:
         return bool(getattr(torch.backends.cuda.matmul, name))

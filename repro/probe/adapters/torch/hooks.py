@@ -75,7 +75,7 @@ class Hooks:
             Randomness(self._context).layer,
             "integers" in options and self._widener.integer_layer,
             "widen" in options and self._widener.layer,
-            set(options) & set(paths.OPTIONS) and paths.Paths(self._context).layer,
+            set(options) & paths.OPTIONS and paths.Paths(self._context).layer,
             self._audit and self._audit.layer,
             placement and self.modes.kernels.layer,
         ]

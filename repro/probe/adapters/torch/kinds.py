@@ -36,6 +36,7 @@ RNNS = names("lstm gru rnn_tanh rnn_relu")
 ATTENTION = "scaled_dot_product_attention"
 FAST_PATHS = names("_native_multi_head_attention _transformer_encoder_layer_fwd")
 MKLDNN_KERNELS = re.compile(r"conv|^lstm$|^gelu$|^prelu$|^(linear|matmul|mm|bmm|addmm|baddbmm|einsum)$")
+CUDNN_KERNELS = re.compile(r"conv|^(lstm|gru|rnn_tanh|rnn_relu|batch_norm|instance_norm|ctc_loss|grid_sample)$")
 
 # Their result is not unique, is a step function of a rounded argument, or has a default that depends on the type.
 NO_FLOAT64_TWIN = re.compile(

@@ -130,7 +130,7 @@ def to_numpy(tensor: Any) -> Array:
         values = torch.view_as_real(values)
     if values.is_floating_point() and values.dtype not in (torch.float16, torch.float32, torch.float64):
         values = values.float()
-    return np.array(values.numpy(), order="C")
+    return np.array(values.numpy(force=True), order="C")
 
 
 def from_numpy(values: Array, dtype: Any) -> Any:

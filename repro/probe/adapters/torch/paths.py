@@ -9,10 +9,10 @@ import torch
 
 from ...context import Context
 from . import flags
-from .kinds import ATTENTION, MKLDNN_KERNELS
-from .operators import Op, Proceed, is_dense, map_values, run_on_copies
+from .kinds import ATTENTION, CUDNN_KERNELS, MKLDNN_KERNELS, names
+from .operators import HALF_TYPES, Op, Proceed, is_dense, map_values, run_on_copies
 
-OPTIONS = ("contiguous", "channels_last", "no_mkldnn", "math_attention", "one_thread", "deterministic")
+OPTIONS = names("contiguous channels_last no_mkldnn no_cudnn wide_sums math_attention one_thread deterministic")
 CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 READS_IMAGES = re.compile(r"conv|pool|batch_norm|group_norm|instance_norm|interpolate|upsample|grid_sample|shuffle|pad")
 
@@ -76,12 +76,19 @@ class Paths:
         if self._options.get("no_mkldnn") and MKLDNN_KERNELS.search(op.name):
             torch._C._set_mkldnn_enabled(False)
             self._context.acted("no_mkldnn", op.name)
+        if self._options.get("no_cudnn") and CUDNN_KERNELS.search(op.name):
+            torch._C._set_cudnn_enabled(False)
+            self._context.acted("no_cudnn", op.name)
+        if self._options.get("wide_sums") and (torch.is_autocast_enabled() or op.tensors[0].dtype in HALF_TYPES):
+            flags.forbid_narrow_sums()
+            self._context.acted("wide_sums", op.name)
         if self._options.get("one_thread"):
             if torch.get_num_threads() > 1:
                 torch.set_num_threads(1)
             self._context.acted("one_thread", op.name)
         if self._options.get("deterministic"):
             torch._C._set_deterministic_algorithms(True, warn_only=True)
+            torch._C._set_cudnn_benchmark(False)
             # That mode also fills new memory, which would cure another cause.
             getattr(torch._C, "_set_deterministic_fill_uninitialized_memory", bool)(False)
             self._context.acted("deterministic", op.name)

@@ -98,7 +98,8 @@ class Widener:
             self._context.missed(op.name)  # it may have no float64 kernel
             result = proceed(op.mapped(lambda each: each.float() if each.dtype == torch.float64 else each))
         else:
-            if any(each.dtype in WIDER or self._own_types.get(each) for each in op.tensors):
+            # A widened tensor that went through numpy comes back with no record of its own type.
+            if any(each.dtype in WIDER or (is_float(each) and self.narrowest in WIDER) for each in op.tensors):
                 self._context.acted("widen", op.name)
         if op.destinations:
             return result
