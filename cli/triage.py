@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING
 
 from rich.console import Console, RenderableType
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Further:
-    """What follows the first answer."""
+    """The options that change for the follow-up."""
 
     bisect: bool
     minimize: bool
@@ -87,11 +87,7 @@ def _continued(
     report: Report, verdict: Verdict, options: Options, further: Further, runner: Runner, progress: Progress
 ) -> Verdict:
     # The follow-up runs on the CPU, so it starts from the CPU's verdict.
-    if further.bisect or further.minimize or further.newest:
-        later = options.model_copy(
-            update={"bisect": further.bisect, "minimize": further.minimize, "seconds": further.seconds}
-        )
-        verdict = follow_up(report, verdict, later, runner=runner, progress=progress)
+    verdict = follow_up(report, verdict, options.model_copy(update=asdict(further)), runner=runner, progress=progress)
     if wants_gpu(report, verdict, options) and (card := visible_card()):
         progress(f"Running on {card.name}")
         verdict = confirm_on_gpu(report, verdict, card, options, runner=runner, progress=progress)

@@ -19,3 +19,4 @@ class Options(Value):
     python: Path | None = None  # an environment of the caller's own
     bisect: bool = False
     minimize: bool = False
+    newest: bool = True  # try an old release's fault on the newest one

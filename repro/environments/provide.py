@@ -7,9 +7,9 @@ from dataclasses import asdict
 from pathlib import Path
 
 from repro.environments.cache import Cache
-from repro.environments.catalogue import Catalogue, parse_version, release_of
+from repro.environments.catalogue import Catalogue, Offer, nearest_first, parse_version, release_of
 from repro.environments.environment import Environment, EnvironmentUnavailableError
-from repro.environments.interpreters import inspect_interpreter
+from repro.environments.interpreters import Interpreters, inspect_interpreter
 from repro.environments.recipes import RECIPES
 from repro.environments.records import digest, read_record, write_record
 from repro.environments.settings import Settings, load_settings
@@ -39,18 +39,30 @@ def environment_for(report: Report, *, release: str | None = None) -> Environmen
     return with_substitutions(environment, report, wish, settings)
 
 
-def releases(report: Report) -> list[str]:
-    """What `environment_for` accepts as `release`, oldest first. Offline, those last seen or already built."""
+def releases(report: Report, *, at_hand: bool = False) -> list[str]:
+    """What `environment_for` accepts as `release`, oldest first. Offline, those last seen or already built.
+
+    `at_hand` ends the list at the newest wheel that needs no other Python than this machine has, if there is one.
+    """
     settings = load_settings()
     wish = wish_for(report, None, settings)
     catalogue = Catalogue(settings)
-    offers = catalogue.wheel_offers(wish.framework, mkldnn=wish.mkldnn) + catalogue.conda_offers(wish.framework)
+    offers = catalogue.wheel_offers(wish.framework, mkldnn=wish.mkldnn)
+    if at_hand and (newest := _newest_with_python(offers, settings)):
+        offers = [offer for offer in offers if offer.release <= newest.release]
+    else:
+        offers += catalogue.conda_offers(wish.framework)
     versions = {offer.version for offer in offers}
     if catalogue.listings.incomplete:
         built = [entry.environment for entry in Cache(settings.cache).entries()]
         package = RECIPES[wish.framework].package
         versions.update(filter(None, (parse_version(each.version) for each in built if each.package == package)))
     return [str(release) for release in sorted({release_of(each) for each in versions if not each.is_prerelease})]
+
+
+def _newest_with_python(offers: list[Offer], settings: Settings) -> Offer | None:
+    interpreters = Interpreters(settings)
+    return next((offer for offer in nearest_first(offers, None) if any(map(interpreters.find, offer.pythons))), None)
 
 
 def own_environment(python: Path, framework: str | None) -> Environment:

@@ -67,7 +67,8 @@ class Bench:
         return self._environments[release]
 
     def installable(self) -> list[str]:
-        return self._await(lambda: releases(self.report))
+        """Only a bisection is worth another Python, or conda-forge's gigabytes."""
+        return self._await(lambda: releases(self.report, at_hand=not self.options.bisect))
 
     def _provide(self, release: str | None) -> Environment:
         if self.options.python:

@@ -56,6 +56,11 @@ class Fault:
         """For rounding, the operator that is named is only the one that errs most."""
         return self.cause is not None and self.cause.id not in EXPECTED_BEHAVIOUR
 
+    @property
+    def lacks_a_seed(self) -> bool:
+        """The script is at fault. Where seeding does not help, a kernel has a generator of its own."""
+        return self.cure is not None and any(switch.role is Role.RESEED for switch in self.cure.switches)
+
     def is_caused_by(self, cause: CauseId) -> bool:
         return self.cause is not None and self.cause.id is cause
 

@@ -10,6 +10,7 @@ from functools import partial
 from repro.engine import with_settings
 from repro.environments.environment import EnvironmentUnavailableError
 from repro.experiment.cell import Cell
+from repro.experiment.run import FAULTS
 from repro.followup.bench import Bench, OutOfTimeError
 from repro.followup.check.correction import corrected_test
 from repro.followup.check.pinning import Pinned, pin
@@ -42,12 +43,21 @@ def wants_follow_up(verdict: Verdict, options: Options) -> bool:
 
 
 def _newest_is_in_question(verdict: Verdict, options: Options) -> bool:
-    is_fault = verdict.outcome is Outcome.REPRODUCED and not any(c.id in EXPECTED_BEHAVIOUR for c in verdict.causes[:1])
+    is_fault = verdict.outcome is Outcome.REPRODUCED and not _is_expected(verdict)
     # A report that names no version has run on the newest.
-    if not is_fault or verdict.timeline or options.python or not (verdict.reported_version or options.release):
+    is_old = verdict.reported_version or options.release
+    if not options.newest or not is_fault or not is_old or verdict.timeline or options.python:
         return False
     newest = release_of(framework_for(Report(numerical=True, framework=verdict.framework)).newest_release)
     return newest is None or newest > (release_of(verdict.ran_version) or ())
+
+
+def _is_expected(verdict: Verdict) -> bool:
+    """No release could do otherwise."""
+    cause = verdict.causes[0].id if verdict.causes else None
+    if cause is CauseId.OVERFLOW:
+        return not any(check.status in FAULTS for check in verdict.operator_checks)
+    return cause in EXPECTED_BEHAVIOUR
 
 
 def follow_up(
@@ -130,7 +140,7 @@ class _Steps:
             self._note(
                 "Releases were not bisected: the emulated arithmetic is the same in all, and a GPU's may not be."
             )
-        elif options.bisect or _newest_is_in_question(self.verdict, options):
+        elif options.bisect or (_newest_is_in_question(self.verdict, options) and not trial.fault.lacks_a_seed):
             self._doing = "trying other releases"
             kept = MINIMISING_SHARE if options.minimize else TEST_SHARE if options.bisect else 0
             with bench.keeping(bench.seconds_left * kept):

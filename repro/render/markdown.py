@@ -25,7 +25,7 @@ def render_comment(verdict: Verdict) -> str:
         *_releases(verdict),
         *_minimal(verdict),
         _labelled("Follow-up", " ".join(verdict.follow_up_notes)),
-        _labelled("Next step", verdict.next_step),
+        _labelled("Next step", words.next_step(verdict)),
         _test(verdict),
         _folded("Probe to run on the GPU", [fenced(verdict.gpu_probe, "python")] if verdict.gpu_probe else []),
         _folded("Script, repairs and environment", _details(verdict)),

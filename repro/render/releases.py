@@ -15,11 +15,11 @@ STANDINGS = {
     Standing.SKIPPED: "skipped",
 }
 NEWEST = {
-    Standing.BAD: "It is still there in the newest release, {version}.",
-    Standing.HIDDEN: "The newest release, {version}, only hides it: it is still there {result}.",
-    Standing.GOOD: "The newest release, {version}, is right.",
-    Standing.OTHER: "The newest release, {version}, gives another result, which is not known to be right ({result}).",
-    Standing.SKIPPED: "The newest release, {version}, could not be tested ({result}).",
+    Standing.BAD: "It is still there in {newest}.",
+    Standing.HIDDEN: "It is only hidden in {newest}, and still there {result}.",
+    Standing.GOOD: "It is gone in {newest}.",
+    Standing.OTHER: "There is another result in {newest}, which is not known to be right ({result}).",
+    Standing.SKIPPED: "It could not be tested in {newest} ({result}).",
 }
 # Each project's repository, and what its release tags begin with.
 TAGS = {
@@ -93,11 +93,12 @@ def _state(timeline: Timeline, group: list[Release]) -> str:
 def _newest(timeline: Timeline, fixed_in: str | None) -> str:
     version = "".join(timeline.installable[-1:])
     newest = next((each for each in timeline.releases if each.version == version), None)
+    named = f"{version}, the newest release{'' if timeline.bisected else ' at hand'}"
     if newest is None:
-        return f"The newest release, {version}, was not tried."
+        return f"It was not tried in {named}."
     if version == fixed_in:
-        return "That is the newest release."
-    sentence = NEWEST[newest.standing].format(version=version, result=newest.result.rstrip("."))
+        return ""
+    sentence = NEWEST[newest.standing].format(newest=named, result=newest.result.rstrip("."))
     unsearched = newest.standing is Standing.GOOD and not timeline.bisected
     return sentence + (" Bisecting finds the one that fixed it." if unsearched else "")
 

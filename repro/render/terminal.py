@@ -42,8 +42,8 @@ def _blocks(verdict: Verdict) -> Iterator[RenderableType]:
     labelled += [("Please supply", request) for request in verdict.missing + verdict.requests]
     yield from (_text(sentence, label) for label, sentence in labelled if sentence)
     yield from _follow_up(verdict)
-    if verdict.next_step:
-        yield _text(verdict.next_step, "Next step")
+    if step := words.next_step(verdict):
+        yield _text(step, "Next step")
     if verdict.gpu_probe:
         yield _code(verdict.gpu_probe)
 

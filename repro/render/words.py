@@ -128,3 +128,13 @@ def test_proof(test: RegressionTest) -> str:
         f" and passes on {test.passes_on}" if test.passes_on else "; no release or setting is known where it passes"
     )
     return f"It fails on {test.fails_on}{passes}. {test.tolerance}"
+
+
+def next_step(verdict: Verdict) -> str:
+    """A release that is right is better than any workaround."""
+    timeline = verdict.timeline
+    if not timeline or not timeline.good_after:
+        return verdict.next_step
+    is_first = verdict.fixed_in and verdict.fixed_in not in timeline.installable[-1:]
+    upgrade = f"Upgrade to {timeline.good_after}{' or later' if is_first else ''}."
+    return f"{upgrade} To stay on {verdict.ran_version}: {verdict.next_step}" if verdict.next_step else upgrade
