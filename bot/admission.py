@@ -62,7 +62,7 @@ class _Admission:
         plan = self._plan(arguments)
         if plan.kind == "result":
             self._host.cancel_earlier_work()
-        return plan
+        return plan.model_copy(update={"may_use_gpu": self._sender.may_use_gpu})
 
     def _plan(self, arguments: Arguments) -> Plan:
         issue, repository = self._trigger.issue, self._repository

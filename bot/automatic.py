@@ -12,8 +12,7 @@ from bot.plan import Host, Plan
 from bot.planning import make_plan
 from bot.reports import Telling, UnreadableReportError, fingerprint, follow_ups
 from bot.trigger import Event, Trigger
-from repro.intake.report import Report
-from repro.intake.topic import _ABOUT_RESULTS, _WRONG_VALUE
+from repro.intake.topic import complains_of_values
 from repro.verdict import Outcome
 
 log = logging.getLogger(__name__)
@@ -43,21 +42,15 @@ def _admit(trigger: Trigger, repository: Repository, thread: Thread, host: Host)
     about_to_ask = before is not None and bool(before.missing) and not (marker and marker.outcome)
     if trigger.event is Event.REPLIED and not (was_asked or about_to_ask):
         return None
-    if not is_clearly_numerical(report) and not (before and is_clearly_numerical(before)):
+    if not complains_of_values(report) and not (before and complains_of_values(before)):
         return None
     config = config or fetch_config(repository)
     sender = Sender(trigger, repository, config.permissions, host)
     if not (was_asked or _is_wanted(trigger, config, sender)) or not sender.may_run():
         return None
     host.cancel_earlier_work()
-    plan = make_plan(telling, Arguments(), repository, config) if is_clearly_numerical(report) else Plan(kind="cancel")
-    return plan.model_copy(update={"dry_run": config.dry_run})
-
-
-def is_clearly_numerical(report: Report) -> bool:
-    """The intake gives a report that is too short to judge the benefit of the doubt. Unasked, the bot does not."""
-    complains = _WRONG_VALUE.search(report.text) or _ABOUT_RESULTS.search(report.title)
-    return report.numerical and bool(report.script or report.claims or complains)
+    plan = make_plan(telling, Arguments(), repository, config) if complains_of_values(report) else Plan(kind="cancel")
+    return plan.model_copy(update={"dry_run": config.dry_run, "may_use_gpu": sender.may_use_gpu})
 
 
 def _tellings(trigger: Trigger, thread: Thread) -> tuple[Telling | None, Telling]:

@@ -41,17 +41,16 @@ def show_progress(trigger: Trigger, plan: Plan, step: str, client: Client) -> No
         thread.write_status(trigger.order, "running", wording.describe_progress(step))
 
 
-def publish(trigger: Trigger, plan: Plan, result: Result | None, client: Client) -> Plan | None:
+def publish(trigger: Trigger, plan: Plan, result: Result | None, client: Client, host: Host) -> Plan | None:
     """`result` is None exactly when the plan had no work. Returns the plan that is to follow, if any."""
+    following = next_plan(plan, result, host) if result else None
     result = with_earlier_answer(plan, result) if result else None
-    following = next_plan(plan, result) if result else None
-    text = render(plan, result)
-    if following and following.work:
-        text = f"{wording.describe_follow_up(following.work)}\n\n{text}"
+    status = wording.describe_follow_up(following.work) if following and following.work else ""
+    text = "\n\n".join(filter(None, [status, render(plan, result)]))
     if plan.dry_run:
         log.info("%s: dry run, so this was not posted: %r", trigger.subject, text)
     elif plan.kind == "result":
-        post_result(trigger, plan, result, text, client, is_final=following is None)
+        post_result(trigger, plan, result, text, client, is_final=not status)
     else:
         with client.open_issue(trigger) as issue:
             thread = Thread(client, issue)

@@ -5,7 +5,7 @@ from typing import Literal, Protocol
 from bot.work import Work
 from repro.reading import Reading
 from repro.values import Value
-from repro.verdict import Outcome, Verdict
+from repro.verdict import Outcome
 
 
 class Plan(Value):
@@ -19,8 +19,7 @@ class Plan(Value):
     dry_run: bool = False
     check: bool = False  # also report on the head of a pull request
     diff: Reading = Reading()
-    later: tuple[Work, ...] = ()  # each adds to the answer before it, once that is posted
-    earlier: Verdict | None = None  # the answer so far, which a failure of this work must not replace
+    may_use_gpu: bool = False  # the sender's right, since the card may be needed once the CPU has answered
 
 
 class Host(Protocol):
@@ -28,6 +27,9 @@ class Host(Protocol):
 
     def cancel_earlier_work(self) -> None:
         """Stop the experiments of earlier triggers with the same subject, running or still to come."""
+
+    def is_superseded(self) -> bool:
+        """Whether a later trigger has cancelled this one's experiments."""
 
     def spend(self, quota: str, *, limit: int, seconds: float) -> bool:
         """Count this job against a quota, unless `limit` others were counted in the last `seconds`."""

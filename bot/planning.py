@@ -46,7 +46,7 @@ def _plan_triage(telling: Telling, arguments: Arguments, repository: Repository,
         work = work.model_copy(update={"report": report.model_copy(update={"numerical": True})})
     if arguments.verb in (Verb.BISECT, Verb.MINIMIZE):
         options = work.options.model_copy(update={arguments.verb.value: True})
-        return Plan(work=work, later=(work.model_copy(update={"options": options}),))
+        work = work.model_copy(update={"options": options})
     return Plan(work=work)
 
 
@@ -94,8 +94,10 @@ def _with_options(work: Work, arguments: Arguments, config: Config, release: str
         release=release,
         device=arguments.device,
         repeat=arguments.repeat,
+        newest=limits.repro_try_newest,
     )
     caveats = work.caveats
     if (budget.seconds or 0) > options.seconds or (budget.memory_mb or 0) > options.memory_mb:
         caveats += (f"The bot's operator caps the budget at {limits.most_seconds:g} s and {limits.most_memory_mb} MB.",)
-    return work.model_copy(update={"options": options, "caveats": caveats})
+    chosen = {"options": options, "caveats": caveats, "follow_up_seconds": limits.repro_follow_up_seconds}
+    return work.model_copy(update=chosen)

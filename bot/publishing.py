@@ -1,5 +1,6 @@
 """Puts a result on GitHub: the comment, the labels and the check run."""
 
+from dataclasses import replace
 from urllib.parse import quote
 
 from github import UnknownObjectException
@@ -38,18 +39,23 @@ def post_result(
         if comparison and plan.check and client.app_id:  # only an App may make check runs
             with tolerating_refusal(trigger.subject, "the check run"):
                 write_check(repository, client.app_id, comparison.head, trigger.order, comparison.change, text)
-        present = fetch_labels(trigger, repository)
         thread = Thread(client, repository.issue(trigger.issue.number))
+        outcome, status = result.verdict.outcome if result else plan.outcome, "" if is_final else "running"
+        wanted = labels_for(outcome, result.verdict if result else None, plan.labels)
+        earlier = plan.work.earlier if plan.work else None
+        if earlier and wanted == labels_for(earlier.outcome, earlier, plan.labels) and thread.marker:
+            # The labels were settled with the first answer, and a person may have changed them since.
+            thread.write_result(replace(thread.marker, order=trigger.order, outcome=outcome or "", status=status), text)
+            return
+        present = fetch_labels(trigger, repository)
         if thread.has_later_answer(trigger.order):
             return
-        outcome = result.verdict.outcome if result else plan.outcome
-        wanted = labels_for(outcome, result.verdict if result else None, plan.labels)
         labels = relabel(present, thread.marker.labels if thread.marker else (), wanted)
         # In this order, the marker names every label of the bot's at whichever step a failure comes.
         for name in labels.stale:
             with tolerating_refusal(trigger.subject, "removing a label"):
                 repository.send("DELETE", f"issues/{trigger.issue.number}/labels/{quote(name, safe='')}")
-        thread.write_result(Marker(trigger.order, outcome or "", labels.own, "" if is_final else "running"), text)
+        thread.write_result(Marker(trigger.order, outcome or "", labels.own, status), text)
         if labels.new:
             with tolerating_refusal(trigger.subject, "adding labels"):
                 repository.send("POST", f"issues/{trigger.issue.number}/labels", {"labels": labels.new})

@@ -57,6 +57,8 @@ class LimitSettings(Settings):
 
     repro_budget_seconds: float = Field(default=120, ge=1)
     repro_budget_memory_mb: int = Field(default=4096, ge=64)
+    repro_follow_up_seconds: float = Field(default=300, ge=1)  # for bisecting or minimising
+    repro_try_newest: bool = True
     repro_max_seconds: float | None = Field(default=None, ge=1)
     repro_max_memory_mb: int | None = Field(default=None, ge=64)
     repro_max_build_seconds: float = Field(default=1200, ge=1)  # two builds must fit in REPRO_JOB_SECONDS

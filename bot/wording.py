@@ -1,6 +1,6 @@
 """What the bot says in its own words. Verdicts are worded by the engine."""
 
-from bot.work import Work
+from bot.work import Step, Work
 from repro.render.escaping import inline
 from repro.revisions.request import short
 
@@ -53,6 +53,11 @@ def describe_progress(step: str) -> str:
 
 
 def describe_follow_up(work: Work) -> str:
-    """One line."""
-    doing = "Bisecting the releases" if work.options.bisect else "Cutting the script down"
+    """One line; none for a look at the newest release, which nobody asked for and which may add nothing."""
+    if work.step is Step.GPU:
+        doing = "Running it on a real GPU"
+    elif work.options.bisect or work.options.minimize:
+        doing = "Bisecting the releases" if work.options.bisect else "Cutting the script down"
+    else:
+        return ""
     return f"**{doing}.** This comment will be updated."

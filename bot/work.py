@@ -2,11 +2,15 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from enum import StrEnum
 from typing import Literal, Self
 
 from bot.file_store import FileStore, FileStoreError
 from bot.settings import StorageSettings
 from repro.engine import triage_report
+from repro.followup import follow_up
+from repro.hardware.card import Card
+from repro.hardware.confirm import confirm_on_gpu
 from repro.intake.report import Report
 from repro.options import Options
 from repro.revisions.compare import compare_revisions
@@ -17,14 +21,26 @@ from repro.values import Value
 from repro.verdict import Outcome, Verdict
 
 
+class Step(StrEnum):
+    FIRST = "first"
+    FOLLOW_UP = "follow-up"  # other releases, a smaller script and a regression test
+    GPU = "gpu"
+
+
 class Work(Value):
     report: Report
     options: Options = Options()
-    queue: Literal["cpu", "gpu"] = "cpu"
+    step: Step = Step.FIRST
+    earlier: Verdict | None = None  # the posted answer, which a later step adds to
+    follow_up_seconds: float | None = None  # in place of the options' budget
     files: dict[str, str] = {}  # the report's, as a manifest of the file store
     caveats: tuple[str, ...] = ()  # from before the experiment
     revisions: Request | None = None  # compare commits, in place of a triage
     archives: dict[str, str] = {}  # theirs, as a manifest
+
+    @property
+    def queue(self) -> Literal["cpu", "gpu"]:
+        return "gpu" if self.step is Step.GPU else "cpu"
 
     @property
     def digests(self) -> frozenset[str]:
@@ -52,8 +68,10 @@ def open_store() -> FileStore:
     return FileStore(StorageSettings.load().repro_data_dir)
 
 
-def perform(work: Work, progress: Callable[[str], None], runner: Runner | None = None) -> Result:
-    """`progress` raises when the work is no longer wanted."""
+def perform(
+    work: Work, progress: Callable[[str], None], runner: Runner | None = None, card: Card | None = None
+) -> Result:
+    """`progress` raises when the work is no longer wanted. `card` is the one that the runner has."""
     with ExitStack() as stack:
         try:
             files = stack.enter_context(open_store().staged(work.files)) if work.files else None
@@ -65,5 +83,13 @@ def perform(work: Work, progress: Callable[[str], None], runner: Runner | None =
             found = compare_revisions(work.report, work.revisions, archives, options, runner=runner, progress=progress)
             comparison = found.model_copy(update={"caveats": work.caveats + found.caveats})
             return Result(verdict=comparison.as_verdict(), comparison=comparison)
+        if work.earlier and work.step is Step.FOLLOW_UP:
+            options = options.model_copy(update={"seconds": work.follow_up_seconds or options.seconds})
+            return Result(verdict=follow_up(work.report, work.earlier, options, runner=runner, progress=progress))
+        if work.earlier and work.step is Step.GPU:
+            if card is None:
+                return Result.failure("The worker has no GPU.")
+            verdict = confirm_on_gpu(work.report, work.earlier, card, options, runner=runner, progress=progress)
+            return Result(verdict=verdict)
         verdict = triage_report(work.report, options, runner=runner, progress=progress)
         return Result(verdict=verdict.model_copy(update={"caveats": work.caveats + verdict.caveats}))

@@ -19,12 +19,12 @@ def backfill(
     output: Annotated[Path | None, typer.Option(help="Save each comment in this folder, as NUMBER.md.")] = None,
 ) -> None:
     """Triage a repository's recent issues, and post nothing."""
-    from bot.automatic import is_clearly_numerical
     from bot.client import Client
     from bot.errors import PermanentError
     from bot.preview import Preview
     from bot.trigger import REPOSITORY_NAME
     from cli.preview import load_settings, reading, run_plan
+    from repro.intake.topic import complains_of_values
     from repro.render import words
     from repro.render.escaping import printable
 
@@ -48,7 +48,7 @@ def backfill(
                 tally["skipped"] += 1
                 continue
         outcome = said = SILENCE
-        if is_clearly_numerical(work.report):
+        if complains_of_values(work.report):
             previewed = run_plan(plan, work, lambda _: None)
             outcome, said = previewed.result.outcome, words.headline(previewed.result.verdict)
             if output:

@@ -18,7 +18,6 @@ from bot.publishing import render
 from bot.settings import ApiSettings, SettingsError
 from bot.work import Result, Work, perform
 from cli.source import refuse
-from repro.options import Options
 from repro.render.escaping import printable
 from repro.render.terminal import render_terminal
 
@@ -61,13 +60,6 @@ def plan_url(url: str) -> tuple[Plan, Work]:
         repository, number = read_url(url, settings.github_api_url)
         preview = Preview(Client(settings), repository)
         return preview.plan(preview.fetch_issue(number))
-
-
-def preview_url(url: str, options: Options, progress: Callable[[str], None]) -> Previewed:
-    """Options that differ from their defaults replace the repository's."""
-    plan, work = plan_url(url)
-    chosen = work.options.model_copy(update=options.model_dump(exclude_defaults=True))
-    return run_plan(plan, work.model_copy(update={"options": chosen}), progress)
 
 
 def run_plan(plan: Plan, work: Work, progress: Callable[[str], None]) -> Previewed:

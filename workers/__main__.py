@@ -5,7 +5,7 @@ import os
 import sys
 
 from bot.settings import SECRET_VARIABLES, GitHubSettings, SettingsError, WebhookSettings
-from repro.hardware.card import visible_card
+from repro.hardware.card import Card, visible_card
 from repro.sandbox.protocol import SandboxUnavailableError
 from repro.sandbox.selftest import check_sandbox
 from workers.experiment_stages import ExperimentStages
@@ -23,12 +23,12 @@ def main() -> None:
     queue = parser.parse_args().queue
     try:
         store = JobStore(QueueSettings.load())
-        stages = _prepare_github(store) if queue == GITHUB_QUEUE else _prepare_experiments(store)
-        card = _describe_card() if queue == GPU_QUEUE else ""
+        card = _find_card() if queue == GPU_QUEUE else None
+        stages = _prepare_github(store) if queue == GITHUB_QUEUE else _prepare_experiments(store, card)
     except (SettingsError, SandboxUnavailableError) as error:
         sys.exit(f"The {queue} worker cannot start. {error}")
     start_logging(f"{queue}-worker")
-    sys.exit(run_worker(store, queue, stages, card))
+    sys.exit(run_worker(store, queue, stages, card.model_dump_json() if card else ""))
 
 
 def _prepare_github(store: JobStore) -> Stages:
@@ -40,17 +40,17 @@ def _prepare_github(store: JobStore) -> Stages:
     return GitHubStages(store, Sealer(WebhookSettings.load().github_webhook_secret), Client(settings), settings)
 
 
-def _prepare_experiments(store: JobStore) -> Stages:
+def _prepare_experiments(store: JobStore, card: Card | None) -> Stages:
     if held := [name for name in SECRET_VARIABLES if os.environ.get(name)]:
         raise SettingsError(f"It handles strangers' code and must hold no GitHub secret: unset {', '.join(held)}.")
     if store.settings.repro_runner_socket is None:  # a runner service tests its own sandbox
         check_sandbox()
-    return ExperimentStages(store)
+    return ExperimentStages(store, card)
 
 
-def _describe_card() -> str:
+def _find_card() -> Card:
     if card := visible_card():
-        return card.model_dump_json()
+        return card
     raise SettingsError("nvidia-smi shows no card. In a container, the host needs the NVIDIA Container Toolkit.")
 
 

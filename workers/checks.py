@@ -12,6 +12,7 @@ from bot.diagnostics import Finding, Status, check_github
 from bot.settings import GitHubSettings, SettingsError, WebhookSettings
 from repro.environments.environment import EnvironmentUnavailableError
 from repro.environments.settings import load_settings
+from repro.hardware.builds import SETTING as GPU_BUILDS
 from repro.hardware.card import visible_card
 from repro.sandbox.opening import open_runner
 from repro.sandbox.protocol import SandboxUnavailableError
@@ -128,9 +129,12 @@ def _check_gpu() -> Iterator[Finding]:
         with open_runner(QueueSettings.load().repro_runner_socket) as runner:
             answers = known_answers(card, runner)
     except (SandboxUnavailableError, EnvironmentUnavailableError) as error:
-        remedy = "The runner needs the card too, and the worker a source of CUDA builds."
+        remedy = f"The runner needs the card too, and the builds in {GPU_BUILDS} at the same paths."
         yield Finding("GPU probes", Status.FAILED, str(error), remedy)
         return
+    if not answers:
+        remedy = f"Install the frameworks' CUDA builds, and list their interpreters in {GPU_BUILDS}."
+        yield Finding("GPU probes", Status.WARNING, "no CUDA build of a framework with a probe was found", remedy)
     for probe, hardware, emulation in answers:
         if hardware == emulation:
             yield Finding(probe, Status.OK, f"{hardware}, on the card and in emulation")

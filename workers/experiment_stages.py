@@ -9,6 +9,7 @@ from socket import gethostname
 from redis import RedisError
 
 from bot.work import Result, Work, open_store, perform
+from repro.hardware.card import Card
 from repro.sandbox.opening import open_runner
 from repro.sandbox.protocol import Runner, RunRequest, RunResult, SandboxUnavailableError
 from repro.sandbox.remote import check_runner
@@ -27,6 +28,7 @@ class _CancelledError(Exception):
 @dataclass(frozen=True)
 class ExperimentStages:
     store: JobStore
+    card: Card | None = None  # a GPU worker's
 
     def run(self, job: Job) -> None:
         if job.stage is Stage.PING:
@@ -63,7 +65,7 @@ class ExperimentStages:
         fetch_missing(self.store, open_store(), work.digests)
         with open_runner(self.store.settings.repro_runner_socket) as runner:
             watched = _WatchedRunner(runner)
-            result = perform(work, _Progress(self.store, job), watched)
+            result = perform(work, _Progress(self.store, job), watched, self.card)
         if watched.loss:  # the engine has made a verdict of it, but a runner that is restarting deserves another try
             raise watched.loss
         return result

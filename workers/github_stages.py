@@ -23,8 +23,6 @@ from workers.parcels import send_piece
 from workers.seal import Sealer
 from workers.store import JobStore
 
-MAX_FOLLOW_UPS = 8
-
 
 class GitHubStages:
     def __init__(self, store: JobStore, sealer: Sealer, client: Client, settings: GitHubSettings | None = None) -> None:
@@ -74,7 +72,7 @@ class GitHubStages:
 
     def _admit(self, job: Job) -> None:
         trigger = self.sealer.open(job.id, Trigger, job.trigger)
-        plan = conversation.admit(trigger, self.client, _JobHost(self.store, job.id, trigger))
+        plan = conversation.admit(trigger, self.client, _JobHost(self.store, job, trigger))
         if plan is None:
             self.store.finish(job, Ending.DECLINED)
         else:
@@ -96,11 +94,11 @@ class GitHubStages:
     def _publish(self, job: Job) -> None:
         trigger, plan = self._open(job)
         result = _read_result(job) if plan.work else None
-        follow_up = conversation.publish(trigger, plan, result, self.client)
+        follow_up = conversation.publish(trigger, plan, result, self.client, _JobHost(self.store, job, trigger))
         outcome = result.outcome if result else job.outcome or Ending.ANSWERED
         if outcome == Outcome.ERROR:  # a follow-up that fails leaves the earlier answer standing
             outcome = job.outcome or outcome
-        if follow_up and job.follow_ups < MAX_FOLLOW_UPS:
+        if follow_up:
             self._begin(job, follow_up, follow_ups=job.follow_ups + 1, outcome=outcome)
         else:
             self.store.finish(job, outcome)
@@ -121,20 +119,20 @@ class _JobHost:
     """bot.plan.Host, for one job."""
 
     store: JobStore
-    job_id: str
+    job: Job
     trigger: Trigger
 
     def cancel_earlier_work(self) -> None:
         self.store.cancel_before(self.trigger.subject, self.trigger.order)
 
+    def is_superseded(self) -> bool:
+        return self.store.is_cancelled(self.job)
+
     def spend(self, quota: str, *, limit: int, seconds: float) -> bool:
-        return self.store.spend(quota, self.job_id, limit, seconds)
+        return self.store.spend(quota, self.job.id, limit, seconds)
 
     def has_worker(self, queue: str) -> bool:
         return self.store.board.has_worker(queue)
-
-    def gpu_card(self) -> Card | None:
-        return read_card(self.store)
 
 
 def read_card(store: JobStore) -> Card | None:

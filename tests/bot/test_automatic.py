@@ -4,6 +4,8 @@ import pytest
 
 from tests.support.reports import NO_SCRIPT, REPORT, SCRIPT, block, result
 
+QUESTION = "import numpy as np\nx = np.ones(3, np.float32) * 0.5"
+
 
 def test_a_numerical_report_is_triaged_when_it_is_opened(github, bot):
     issue = github.open_issue(body=REPORT)
@@ -16,10 +18,11 @@ def test_anything_else_gets_silence_and_costs_no_request(github, bot):
     issues = [
         github.open_issue("Add a dark theme to the docs", "It would be easier to read at night."),
         github.open_issue("Help", None),
+        github.open_issue("How do I make a float32 array of 3 ones?", f"Is this the usual way?\n\n{block(QUESTION)}"),
         github.open_issue(body=REPORT, author="importer[bot]"),
         github.open_issue(body=REPORT, state="closed"),
     ]
-    assert ([bot.open(issue) for issue in issues], github.log) == ([None] * 4, [])
+    assert ([bot.open(issue) for issue in issues], github.log) == ([None] * 5, [])
 
 
 def test_an_edit_of_the_script_or_the_version_runs_again_and_rewording_does_not(github, bot):

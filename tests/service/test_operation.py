@@ -2,24 +2,18 @@
 
 import json
 import os
-from functools import partial
+import sys
 from pathlib import Path
 
 import pytest
-from pydantic import SecretStr
 
-from bot.plan import Plan
-from bot.work import Work
-from repro.intake.parse import parse_report
 from repro.sandbox.remote import check_runner
 from tests.support.app_hooks import HookedGitHub
-from tests.support.deliveries import SECRET, make_trigger
 from tests.support.nvidia import CARD_NAME, write_nvidia_smi
 from tests.support.service import JOB_SECONDS, Service
 from tests.support.waiting import wait_until
 from workers.github_stages import read_card
-from workers.job import Job, Stage
-from workers.seal import Sealer
+from workers.job import Stage
 
 
 def report_with(pause):
@@ -33,6 +27,7 @@ def service(tmp_path_factory):
     settings = {
         "CUDA_VISIBLE_DEVICES": "0",
         "PATH": f"{write_nvidia_smi(folder).parent}{os.pathsep}{os.environ['PATH']}",
+        "REPRO_GPU_PYTHONS": sys.executable,
         "REPRO_REDELIVERY_SECONDS": "1",
         "REPRO_REPOSITORIES": "acme",
         "REPRO_STOP_SECONDS": "0.2",
@@ -45,9 +40,10 @@ def service(tmp_path_factory):
 
 def start_experiment(service, pause):
     """Returns once the CPU runner has the job."""
+    socket = Path(service.find_process("workers cpu").environ()["REPRO_RUNNER_SOCKET"])
+    wait_until(lambda: not check_runner(socket), JOB_SECONDS, service.read_log)
     issue = service.github.open_issue(body=report_with(pause))
     job_id = service.say(issue)
-    socket = Path(service.find_process("workers cpu").environ()["REPRO_RUNNER_SOCKET"])
     wait_until(lambda: check_runner(socket), JOB_SECONDS, service.read_log)
     return issue, job_id
 
@@ -60,15 +56,15 @@ def test_a_missed_delivery_is_fetched_again(service):
     assert (service.wait_for("missed").outcome, len(issue.bot_comments)) == ("answered", 1)
 
 
-def test_a_visible_card_gets_a_worker_that_advertises_it(service):
+def test_a_visible_card_gets_a_worker_that_adds_its_rows_to_the_cpus_answer(service):
     assert wait_until(lambda: read_card(service.store), 60).name == CARD_NAME
     issue = service.github.open_issue(body=report_with(0))
-    trigger, work = make_trigger(service.github, issue), Work(report=parse_report(issue.body), queue="gpu")
-    seal = partial(Sealer(SecretStr(SECRET)).seal, "on-gpu")
-    stored = {"trigger": seal(trigger), "plan": seal(Plan(work=work)), "work": work.model_dump_json()}
-    service.store.add(Job(id="on-gpu", subject=trigger.subject, stage=Stage.EXPERIMENT, queue=work.queue, **stored))
-    assert (service.wait_for("on-gpu").outcome, len(issue.bot_comments)) == ("reproduced", 1)
-    assert {line["service"] for line in service.read_lines(job="on-gpu", stage="experiment")} == {"gpu-worker"}
+    job = service.wait_for(service.say(issue, "/repro device=gpu"))
+    [comment] = issue.bot_comments
+    assert (job.outcome, job.follow_ups, comment.edits) == ("reproduced", 1, 1)
+    assert f"on `{CARD_NAME}`" in comment.body, comment.body
+    workers = [line["service"] for line in service.read_lines(job=job.id, stage="experiment")]
+    assert list(dict.fromkeys(workers)) == ["cpu-worker", "gpu-worker"]
 
 
 def test_the_doctor_finds_all_well(service):
@@ -84,9 +80,10 @@ def test_a_runner_holds_no_way_to_redis(service):
 
 @pytest.mark.parametrize("victims", [("workers cpu",), (" runner ", "redis-server", "gunicorn")])
 def test_an_experiment_ends_in_one_result_whatever_is_killed(service, victims):
+    processes = [service.find_process(words) for words in victims]
     issue, job_id = start_experiment(service, 0.1)
-    for words in victims:
-        service.find_process(words).kill()
+    for process in processes:
+        process.kill()
     job = service.wait_for(job_id)
     assert (job.outcome, len(issue.bot_comments)) == ("reproduced", 1)
     assert service.read_lines(job=job_id, stage="experiment", message="began attempt 2")

@@ -25,6 +25,7 @@ class Bot:
         self.cancellations = 0
         self.spent = Counter()
         self.card = None
+        self.superseded = False
 
     # As bot.plan.Host
 
@@ -38,8 +39,8 @@ class Bot:
     def has_worker(self, queue):
         return queue == "cpu" or self.card is not None
 
-    def gpu_card(self):
-        return self.card
+    def is_superseded(self):
+        return self.superseded
 
     # The stages. Each value goes through JSON, as it does between workers.
 
@@ -53,7 +54,7 @@ class Bot:
 
     def perform(self, plan):
         work = Work.model_validate_json(plan.work.model_dump_json())
-        return Result.model_validate_json(perform(work, lambda _: None, self.runner).model_dump_json())
+        return Result.model_validate_json(perform(work, lambda _: None, self.runner, self.card).model_dump_json())
 
     def finish(self, job, result=None):
         """`result` stands for the first experiment's. Returns the last result."""
@@ -61,8 +62,13 @@ class Bot:
         last = None
         while plan:
             last = (result or self.perform(plan)) if plan.work else None
-            plan, result = conversation.publish(job.trigger, plan, last, self.client), None
+            plan, result = self.publish(job, plan, last), None
         return last
+
+    def publish(self, job, plan, result):
+        """Returns the plan that follows."""
+        following = conversation.publish(job.trigger, plan, result, self.client, self)
+        return following and Plan.model_validate_json(following.model_dump_json())
 
     # What people do. Each returns the admitted job, or None.
 

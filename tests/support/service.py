@@ -35,6 +35,13 @@ def clean_environment(**settings):
     return kept | {"CUDA_VISIBLE_DEVICES": "-1"} | settings
 
 
+def _command_line(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.NoSuchProcess:  # just killed
+        return ""
+
+
 class Service:
     """Use as a context manager."""
 
@@ -83,8 +90,7 @@ class Service:
 
     def find_process(self, words):
         """The child of `repro serve` that has these words in its command line."""
-        children = psutil.Process(self.process.pid).children()
-        return next(child for child in children if words in " ".join(child.cmdline()))
+        return next(child for child in psutil.Process(self.process.pid).children() if words in _command_line(child))
 
     def deliver(self, payload, **details):
         return requests.post(f"{self.url}/webhook", **make_delivery(payload, **details), timeout=10)

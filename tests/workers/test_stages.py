@@ -98,7 +98,7 @@ def test_a_newer_command_cancels_a_waiting_experiment(store, issue, admit):
 def test_a_long_experiment_shows_progress_and_stops_when_superseded(store, issue, admit, drain_github, monkeypatch):
     steps = []
 
-    def experiment(work, progress, runner):
+    def experiment(work, progress, runner, card):
         for step in ("first step", "second step"):
             progress(step)
             steps.append(step)
@@ -124,7 +124,7 @@ def test_late_progress_never_replaces_the_result(store, issue, admit, drain_gith
 
 
 def answer_with(summary):
-    return Result(verdict=Verdict(outcome=Outcome.REPRODUCED, summary=summary)).model_dump_json()
+    return Result(verdict=Verdict(outcome=Outcome.REPRODUCED, summary=summary, script="print(1)")).model_dump_json()
 
 
 @pytest.fixture
