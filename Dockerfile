@@ -34,7 +34,7 @@ COPY . /build/source/
 RUN PIP_CONFIG_FILE=/build/pip.conf /opt/reprobot/bin/pip install --quiet --no-cache-dir --no-deps ./source \
     && rm -r /build/* \
     && useradd --uid 1000 --user-group --home-dir /tmp --no-create-home repro \
-    && install -d -o repro -g repro /data /cache /models /run/repro
+    && install -d -o repro -g repro /data /cache /gpu /models /run/repro
 
 ENV PATH=/opt/reprobot/bin:/usr/local/bin:/usr/bin:/bin:/opt/python3.7/bin \
     LANG=C.UTF-8 \

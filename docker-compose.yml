@@ -48,6 +48,8 @@ x-worker: &worker
     REPRO_ALLOWED_PACKAGES:
     REPRO_TORCH_INDEX:
     REPRO_CONDA:
+    REPRO_WHEEL_HOSTS:
+    REPRO_GPU_PYTHONS:
     UV_DEFAULT_INDEX:
   networks: [queue, outside]
   mem_limit: 4g
@@ -74,6 +76,8 @@ x-runner: &runner
     test: [CMD, repro, runner, --check]
 
 x-models: &models ${REPRO_MODEL_DIR:-models}:/models:ro
+
+x-gpu-builds: &gpu-builds ${REPRO_GPU_DIR:-gpu-builds}:/gpu:ro
 
 x-card: &card
   resources:
@@ -164,14 +168,14 @@ services:
     <<: *worker
     profiles: [gpu]
     command: [python, -m, workers, gpu]
-    volumes: ["socket-gpu:/run/repro:ro", "cache:/cache", "files:/data", *models]
+    volumes: ["socket-gpu:/run/repro:ro", "cache:/cache", "files:/data", *models, *gpu-builds]
     depends_on: [redis, gpu-runner]
     deploy: *card
 
   gpu-runner:
     <<: *runner
     profiles: [gpu]
-    volumes: ["socket-gpu:/run/repro", "cache:/cache:ro", "files:/data:ro", *models]
+    volumes: ["socket-gpu:/run/repro", "cache:/cache:ro", "files:/data:ro", *models, *gpu-builds]
     deploy: *card
 
 networks:
@@ -183,6 +187,7 @@ volumes:
   cache:
   files:
   models:
+  gpu-builds:
   socket:
   socket-2:
   socket-gpu:

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from bot.settings import SECRET_VARIABLES
+from bot.settings import SECRET_VARIABLES, LimitSettings
 from tests.compose.stack import ROOT
 from workers.settings import QueueSettings, RedisServerSettings
 
@@ -36,8 +36,20 @@ def test_a_runner_sees_its_workers_files_at_the_same_paths_and_nothing_else(name
     assert sum(socket in service.get("volumes", ()) for service in SERVICES.values()) == 1
 
 
+def test_experiment_workers_get_every_setting_that_the_engine_reads():
+    sources = "".join(path.read_text() for path in (ROOT / "repro").rglob("*.py"))
+    read = set(re.findall(r'"(REPRO_[A-Z_]+)"', sources)) - {"REPRO_CACHE_DIR"}  # which the image sets
+    assert "REPRO_GPU_PYTHONS" in read
+    for name in ("cpu-worker", "gpu-worker"):
+        assert read - SERVICES[name]["environment"].keys() == set()
+
+
 def test_the_guide_has_every_setting_of_the_service():
-    names = {name.upper() for settings in (QueueSettings, RedisServerSettings) for name in settings.model_fields}
+    names = {
+        name.upper()
+        for settings in (QueueSettings, RedisServerSettings, LimitSettings)
+        for name in settings.model_fields
+    }
     names |= set(re.findall(r"\$\{(\w+)", "".join(map(str, SERVICES.values()))))
-    guide = (ROOT / "docs/self-hosting.md").read_text()
+    guide = "".join((ROOT / "docs" / page).read_text() for page in ("self-hosting.md", "configuration.md"))
     assert not [name for name in names if name not in guide]
