@@ -87,7 +87,7 @@ def compare_script(
             break
     else:
         comparison = _without_symptom(base, head)
-    caveats = list(dict.fromkeys(head.evidence.baseline.trace.substitutions))
+    caveats = list(dict.fromkeys(base.evidence.baseline.trace.substitutions))
     if framework.poses_gpu(report):
         caveats.append("No GPU ran: a CPU posed as one, so a change to GPU kernels had no effect.")
     return comparison.model_copy(update={"caveats": tuple(caveats)})
