@@ -12,6 +12,8 @@ from repro.experiment.tally import Tally
 from repro.figures import figure
 from repro.verdict import Confidence
 
+FAR_SMALLER = 1000
+
 
 @dataclass(frozen=True)
 class Shown:
@@ -48,7 +50,11 @@ class Case:
         return self.evidence.first_cure(self.anchor, self.evidence.switches(*roles))
 
     def audit(self) -> Run:
-        return self.evidence.audit(self.anchor.cell)
+        """Less the marginal faults that are far too small to be the symptom's."""
+        run = self.evidence.audit(self.anchor.cell)
+        gap = max((reading.relative or 0 for reading in self.anchor.tally.readings), default=0)
+        kept = tuple(check for check in run.checks if not (check.is_marginal and check.error * FAR_SMALLER < gap))
+        return run.model_copy(update={"checks": kept})
 
     @property
     def within_rounding(self) -> bool:

@@ -101,7 +101,7 @@ def _showed(evidence: Evidence, diagnosis: Diagnosis, anchor: Anchor) -> Verdict
 
 def _unexplained(evidence: Evidence, anchor: Anchor) -> list[str]:
     cures = [tally.label for tally in evidence.tallies.values() if tally.cured and tally.cell.switches]
-    findings = [f"It is gone with {' and with '.join(cures)}, which by itself names no cause."] if cures else []
+    findings = [f"A cure by itself names no cause. It is gone with: {'; '.join(cures)}."] if cures else []
     try:
         audited = evidence.audit(anchor.cell)
     except RunsNeededError:

@@ -17,7 +17,7 @@ def judge(case: Case) -> Judgement:
     if case.evidence.symptom.is_error or case.anchor.cell.emulated:
         return None
     fault = case.audit().fault
-    if case.within_rounding and not fault:
+    if (case.within_rounding and not fault) or (fault and fault.status == "range"):
         return None
     wide = case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1])
     cure, tried = case.first_cure(Role.GRAPH, Role.BACKEND, Role.LAYOUT, Role.SYNCHRONOUS, Role.THREADED, Role.THREADS)

@@ -5,7 +5,7 @@ import math
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe
 from repro.experiment.cell import Role
 from repro.experiment.run import Check, Run
-from repro.verdict import CauseId, Confidence
+from repro.verdict import CauseId, Confidence, State
 
 ID = CauseId.OVERFLOW
 EXPLANATION = (
@@ -14,6 +14,7 @@ EXPLANATION = (
 )
 WORKAROUND = "Run the operator in a wider type, or rescale its input."
 TOTAL_LOSS = 0.9
+MAX_INTEGER_SITES = 8
 
 
 def judge(case: Case) -> Judgement:
@@ -24,8 +25,11 @@ def judge(case: Case) -> Judgement:
     audited = case.audit()
     check = _out_of_range(case, audited)
     if check is None and not _is_not_finite(case):
-        return None if audited.fault or not audited.checks else Excluded("no value leaves its type's range")
+        unseen = audited.fault or not audited.checks or audited.first_check("unchecked", "underflow")
+        return None if unseen else Excluded("no operator's result leaves its type's range")
     cure, tried = case.first_cure(Role.WIDER)
+    if cure is None and check and _is_not_finite(case) and tried and tried[0].maybe_right:
+        cure = case.evidence.reread(tried[0], State.ABSENT)
     if cure is None and (case.evidence.symptom.knows_right or check is None or check.status != "range"):
         return Excluded("float64 does not cure it") if tried and tried[0].persists else None
     if check is None:
@@ -59,7 +63,8 @@ def _out_of_range(case: Case, audited: Run) -> Check | None:
 def _integer_overflow(case: Case, cure: str) -> Shown:
     switch = case.evidence.switches(Role.INTEGERS)[0]
     sites = [site for site in case.evidence.baseline.trace.sites if any("int" in dtype for dtype in site.dtypes)]
-    for site in sites[:6]:
+    # From the end, since a cast also widens whatever is computed from its result.
+    for site in reversed(sites[:MAX_INTEGER_SITES]):
         alone = switch.narrowed(f"`{site.operator}` only", operator=site.operator).model_copy(
             update={"role": Role.LOCATE}
         )

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe_fault, still_wrong
 from repro.experiment.cell import Role
+from repro.experiment.run import Check
 from repro.experiment.tally import Tally
 from repro.verdict import Confidence, State
 
@@ -22,16 +23,16 @@ def judge_path(case: Case, role: Role) -> Judgement:
     if not case.anchor.steady:
         doubt = "The result varies between runs, so a race on that path is not ruled out."
         return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, workaround=workaround)
+    if audited.fault and _only_ran_eagerly(case, cure, audited.fault):
+        return None
     if audited.fault:
-        return blame(audited.fault, case.cure(cure), describe_fault(audited.fault), workaround=workaround)
+        shown = blame(audited.fault, case.cure(cure), describe_fault(audited.fault), workaround=workaround)
+        return replace(shown, operator=shown.operator or _only_suspect(case))
     if case.evidence.symptom.is_error:
         operator, line = (audited.raised.operator, audited.raised.line) if audited.raised else (None, None)
         return Shown((case.cure(cure),), operator=operator, line=line, workaround=workaround)
     if eager := case.evidence.first_cure(case.anchor, case.evidence.switches(Role.GRAPH)[:1])[0]:
-        suspects = {
-            name for name in case.evidence.baseline.trace.operators if case.evidence.framework.has_other_kernel(name)
-        }
-        operator = suspects.pop() if len(suspects) == 1 else None
+        operator = _only_suspect(case)
         return Shown(
             (case.cure(cure), f"It needs the graph too: it is also gone with {eager.label}."),
             Confidence.LIKELY,
@@ -50,6 +51,20 @@ def judge_path(case: Case, role: Role) -> Judgement:
     return replace(_locate(case, role), evidence=(case.cure(cure),), workaround=workaround)
 
 
+def _only_ran_eagerly(case: Case, cure: Tally, fault: Check) -> bool:
+    """A switch on single operators takes a graph apart. Then it must also mend the operator that it would blame."""
+    eager = case.evidence.first_cure(case.anchor, case.evidence.switches(Role.GRAPH)[:1])[0]
+    if not eager or fault.phase == "graph":
+        return False
+    left = case.evidence.audit(cure.cell).fault
+    return left is not None and (left.operator, left.line) == (fault.operator, fault.line)
+
+
+def _only_suspect(case: Case) -> str | None:
+    suspects = list(filter(case.evidence.framework.has_other_kernel, case.evidence.baseline.trace.operators))
+    return suspects[0] if len(suspects) == 1 else None
+
+
 def _right_by_audit(case: Case, tried: list[Tally]) -> Tally | None:
     """The report may not say enough to know a right result. The operator coming back within its bound does."""
     changed = [tally for tally in tried if tally.state is State.OTHER]
@@ -58,9 +73,7 @@ def _right_by_audit(case: Case, tried: list[Tally]) -> Tally | None:
         audited = case.evidence.audit(tally.cell)
         checked = {(check.operator, check.phase) for check in audited.checks if check.status == "ok"}
         if fault and not audited.fault and (fault.operator, fault.phase) in checked:
-            readings = tuple(replace(reading, state=State.ABSENT) for reading in tally.readings)
-            case.evidence.tallies[tally.cell.label] = replace(tally, readings=readings)
-            return case.evidence.tallies[tally.cell.label]
+            return case.evidence.reread(tally, State.ABSENT)
     return None
 
 

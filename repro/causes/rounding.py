@@ -61,7 +61,7 @@ def _wider(case: Case) -> tuple[Tally | None, list[Tally]]:
         after = max((each.relative_gap for each in tally.runs[0].comparisons), default=before)
         moved = not case.evidence.symptom.knows_right and tally.state is State.OTHER
         moved = moved and (tally.readings[0].relative or 1) <= rounding_level(case.evidence.baseline)
-        if tally.cured or moved or (tally.persists and after * SHRINKS < before):
+        if tally.cured or moved or (tally.state in (State.SHOWS, State.OTHER) and after * SHRINKS < before):
             return tally, tried
     return None, tried
 

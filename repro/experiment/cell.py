@@ -24,6 +24,7 @@ class Role(StrEnum):
     THREADED = "threaded"
     THREADS = "threads"
     MORE_THREADS = "more-threads"  # for a fault that this host has too few cores to show
+    OLDER_CPU = "older-cpu"  # for a fault in kernels that this host's processor does not choose
     GRAPH = "graph"  # fully eager first, then single optimisations off
     LAYOUT = "layout"
     RESEED = "reseed"
@@ -48,6 +49,7 @@ class Switch(Value):
     measures: str | None = None
     workaround: str = ""  # how a user sets it
     input_format: str | None = None  # of an emulated GEMM
+    rough: bool = False  # the emulation gives only an order of magnitude, and no rival mode is that near
 
     @property
     def emulated(self) -> bool:

@@ -106,6 +106,12 @@ class Evidence:
             self.tallies[cells[0].label] = tally
         return tally
 
+    def reread(self, tally: Tally, state: State) -> Tally:
+        """Overrule the symptom's reading on other evidence. The matrix then says so too."""
+        readings = tuple(replace(reading, state=state) for reading in tally.readings)
+        self.tallies[tally.cell.label] = replace(tally, readings=readings)
+        return self.tallies[tally.cell.label]
+
     def _measurements(self, cell: Cell) -> list[Cell]:
         return [each for switch in cell.switches if switch.measures for each in self._without_and_with(switch, cell)]
 

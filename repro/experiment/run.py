@@ -15,6 +15,7 @@ Sentence = Annotated[str, AfterValidator(lambda text: text[:300])]
 FloatType = Literal["bfloat16", "float16", "float32", "float64"]
 ROUNDOFF: dict[str, float] = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "float32": 2.0**-24, "float64": 2.0**-53}
 FAULTS = ("range", "wrong", "unwritten")
+MARGIN = 10
 STDERR_TAIL_CHARS = 2000
 Record = TypeVar("Record", bound=Value)
 
@@ -58,8 +59,14 @@ class Check(Value):
     shapes: tuple[tuple[int, ...], ...] = ()
     error: float = 0
     allowed: float = 0
+    overall: float | None = None  # the error against the whole result's size, where `error` is one element's
     against: Name = ""
     wrong_in_float64: bool = False
+
+    @property
+    def is_marginal(self) -> bool:
+        """Only just out of bounds, or only in its smallest elements, as a library's fast `tanh` may be."""
+        return self.status == "wrong" and (self.overall or self.error) < MARGIN * self.allowed
 
 
 class Site(Value):
@@ -126,9 +133,13 @@ class Run(Value):
 
     @property
     def fault(self) -> Check | None:
-        """The first operator out of bounds. A graph is blamed only if each of its operators is right."""
+        """The first operator well out of bounds; else a graph; else an operator that is only just out."""
         faults = [check for check in self.checks if check.status in FAULTS]
-        return min(faults, key=lambda check: check.phase == "graph", default=None)
+        return min(
+            faults,
+            key=lambda check: (check.is_marginal and check.phase != "graph", check.phase == "graph"),
+            default=None,
+        )
 
     @property
     def trouble(self) -> str:

@@ -31,7 +31,8 @@ def search(evidence: Evidence) -> Search:
         emulation = emulate(evidence)
         if emulation.fitting:
             return Search(Anchor(_showing_first(emulation.fitting[0]), steady=True), emulation)
-    return Search(_hunt(evidence) or _on_other_inputs(evidence) or _on_dirty_memory(evidence), emulation)
+    attempts = (_hunt, _on_other_inputs, _on_older_cpu, _on_dirty_memory)
+    return Search(next(filter(None, (attempt(evidence) for attempt in attempts)), None), emulation)
 
 
 def _showing_first(tally: Tally) -> Tally:
@@ -44,7 +45,8 @@ def _showing_first(tally: Tally) -> Tally:
 def _hunt(evidence: Evidence) -> Anchor | None:
     """Some races need one core, and others two; so both are tried, in turn."""
     placements = [Cell(), Cell(one_core=True)]
-    if evidence.report.intermittent and not evidence.tally(evidence.repeats(Cell(), range(2))).hits:
+    on_cpu = evidence.report.device not in ("gpu", "tpu")
+    if on_cpu and evidence.report.intermittent and not evidence.tally(evidence.repeats(Cell(), range(2))).hits:
         placements += [Cell(switches=(switch,)) for switch in evidence.switches(Role.MORE_THREADS)]
     most = (evidence.options.repeat or evidence.affordable(HUNT_SHARE)) // len(placements)
     for count in sorted({min(each, max(most, 2)) for each in (*ROUNDS, *([most] if evidence.options.repeat else []))}):
@@ -75,6 +77,17 @@ def _on_other_inputs(evidence: Evidence) -> Anchor | None:
     return Anchor(_showing_first(evidence.tally([Cell(), *cells])), steady=True)
 
 
+def _on_older_cpu(evidence: Evidence) -> Anchor | None:
+    """Vector kernels, and the lengths from which they are used, differ between processors."""
+    if evidence.symptom.across_runs or not evidence.symptom.stated or evidence.report.device in ("gpu", "tpu"):
+        return None
+    for switch in evidence.switches(Role.OLDER_CPU):
+        tally = evidence.tally(evidence.repeats(Cell(switches=(switch,)), range(2)))
+        if tally.state is State.SHOWS and tally.hits == len(tally.runs) and len(tally.signatures) == 1:
+            return Anchor(tally, steady=True)
+    return None
+
+
 def _on_dirty_memory(evidence: Evidence) -> Anchor | None:
     """A fresh process's memory is mostly zeros, which hides a read of memory that nothing wrote."""
     if evidence.symptom.across_runs or evidence.symptom.is_error or not evidence.symptom.stated:
@@ -83,4 +96,17 @@ def _on_dirty_memory(evidence: Evidence) -> Anchor | None:
         run = evidence.need(*evidence.prepared([Cell(switches=(poison,))]))[0]
         if evidence.symptom.read(run).state is State.SHOWS:
             return Anchor(evidence.tally([Cell(switches=(poison,))]), steady=True)
-    return None
+    return _as_other_garbage(evidence)
+
+
+def _as_other_garbage(evidence: Evidence) -> Anchor | None:
+    """Garbage has no size to match. It is enough that the pasted rows follow what memory holds, and nothing else."""
+    cells = [Cell(switches=(poison,)) for poison in evidence.switches(Role.POISON)[:2]]
+    runs = evidence.need(*evidence.prepared(cells))
+    readings = [evidence.symptom.read(run) for run in runs]
+    if not cells or readings[1].state is not State.OTHER or readings[0].signature == readings[1].signature:
+        return None
+    zeros, large = (evidence.tally(evidence.repeats(cell, range(2))) for cell in cells)
+    if len(zeros.signatures) != 1 or not zeros.proof or not large.proof or large.signatures & zeros.signatures:
+        return None
+    return Anchor(evidence.reread(large, State.SHOWS), steady=True)

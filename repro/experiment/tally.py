@@ -55,7 +55,11 @@ class Tally:
     @property
     def persists(self) -> bool:
         """The result is still wrong, in the reported way or in another."""
-        return self.state in (State.SHOWS, State.OTHER)
+        return self.state in (State.SHOWS, State.OTHER) and not self.maybe_right
+
+    @property
+    def maybe_right(self) -> bool:
+        return self.state is State.OTHER and all(reading.maybe_right for reading in self.readings)
 
     @property
     def signatures(self) -> set[object]:

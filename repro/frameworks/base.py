@@ -98,10 +98,17 @@ def by_statement(label: str, role: Role, statement: str, **variables: str) -> Sw
     )
 
 
+def held_to_avx2(situation: Situation, measures: str, at_load: bool, **variables: str) -> list[Switch]:
+    """None where the reporter chose the instruction set."""
+    switch = Switch(label="AVX2 at most", role=Role.OLDER_CPU, variables=variables, at_load=at_load, measures=measures)
+    return [] if any(map(situation.variable, variables)) else [switch]
+
+
 def other_order(situation: Situation) -> Switch:
     half = {"float16", "bfloat16"} & {dtype for site in situation.trace.sites for dtype in site.dtypes}
     label = "another rounding order" if half else "true float32, another rounding order"
-    return Switch(label=label, role=Role.REORDER, options={"exact_gpu": True}, counts="exact_gpu")
+    # The posed GPU rounds once, and a real one at every step.
+    return Switch(label=label, role=Role.REORDER, options={"exact_gpu": True}, counts="exact_gpu", rough=not half)
 
 
 class Framework:

@@ -10,6 +10,7 @@ from repro.frameworks.base import (
     POISONS,
     Framework,
     Situation,
+    held_to_avx2,
     narrow_sums,
     other_order,
     release_of,
@@ -24,6 +25,7 @@ MKLDNN_OPERATORS = re.compile(
     r"|transpose|slice|Reshape|Flatten"
 )
 CONVERSION = "MXNET_CUDA_TENSOR_OP_MATH_ALLOW_CONVERSION"
+MAX_TERMS_REPLAYED = 4096
 GPU_PROBE = """\
 import mxnet as mx, numpy as np
 x, w = np.zeros((256, 256)), np.eye(256)
@@ -130,7 +132,10 @@ class MXNet(Framework):
             modes.append(rounded_inputs("bfloat16", "Keep the operator out of AMP's bfloat16 list."))
         if "float16" in types:
             advice = "Leave `MXNET_FC_TRUE_FP16` at 0, or cast this operator's inputs to float32."
-            modes.append(narrow_sums("float16", advice))
+            modes.append(sums := narrow_sums("float16", advice))
+            # Tensor cores add several products before they round. Older cards round after each.
+            if (environment.capability or (0, 0)) < (7, 0):
+                modes.append(sums.narrowed("term by term", accumulator_steps=MAX_TERMS_REPLAYED))
         return modes
 
 
@@ -171,6 +176,7 @@ def _backends(situation: Situation) -> list[Switch]:
         switches.append(
             _variable("MKLDNN held to SSE4.1", Role.BACKEND, "convolution kernel", False, DNNL_MAX_CPU_ISA="SSE41")
         )
+        switches += held_to_avx2(situation, "convolution kernel", False, DNNL_MAX_CPU_ISA="AVX2")
     return switches
 
 
@@ -182,7 +188,7 @@ def _scheduling(situation: Situation) -> list[Switch]:
     return [
         engine,
         _variable("one thread", Role.THREADS, "thread count", OMP_NUM_THREADS="1", MXNET_CPU_WORKER_NTHREADS="1"),
-        _variable("four threads", Role.MORE_THREADS, "thread count", OMP_NUM_THREADS="4"),
+        _variable("four threads", Role.MORE_THREADS, "thread count", OMP_NUM_THREADS="4", OMP_WAIT_POLICY="passive"),
     ]
 
 

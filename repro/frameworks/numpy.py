@@ -2,7 +2,7 @@
 
 from repro.experiment.cell import Role, Switch
 from repro.experiment.run import ROUNDOFF, Failure
-from repro.frameworks.base import FLOAT64, FLOAT64_INPUTS, POISONS, Framework, Situation, release_of
+from repro.frameworks.base import FLOAT64, FLOAT64_INPUTS, POISONS, Framework, Situation, held_to_avx2, release_of
 from repro.verdict import CauseId
 
 LONG_DOUBLE = Switch(label="long double", role=Role.WIDER, options={"widen": "longdouble"}, counts="widen")
@@ -84,12 +84,14 @@ def _simd(situation: Situation) -> list[Switch]:
     if release < (1, 20):
         return []
     features = SIMD_LEVELS if release >= (2, 4) else SIMD_FEATURES
+    wider = " ".join(name for name in features.split() if "512" in name or name == "X86_V4")
     return [
+        *held_to_avx2(situation, "SIMD kernel", True, NPY_DISABLE_CPU_FEATURES=wider),
         Switch(
             label="SIMD kernels off",
             role=Role.BACKEND,
             variables={"NPY_DISABLE_CPU_FEATURES": features},
             measures="SIMD kernel",
             workaround=f'Set `NPY_DISABLE_CPU_FEATURES="{features}"`.',
-        )
+        ),
     ]

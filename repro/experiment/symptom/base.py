@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from repro.experiment.cell import Cell
 from repro.experiment.run import ROUNDOFF, Run
 from repro.verdict import State
 
@@ -25,6 +26,7 @@ class Reading:
     signature: Hashable = None  # equal for runs whose relevant output is equal
     relative: float | None = None  # the gap over the size of the values, where known
     trials: int = 1  # how many tries the script says that it made
+    maybe_right: bool = False  # of another result: nothing in the report says for sure that it is wrong
 
 
 class Symptom:
@@ -46,12 +48,12 @@ class Symptom:
         return [self.read(run) for run in runs]
 
 
-def fits(size: float, reported: float, emulated: bool) -> bool:
+def fits(size: float, reported: float, cell: Cell) -> bool:
     if math.isinf(size) or math.isinf(reported):
         return size == reported
-    if not emulated and min(size, reported) >= GROSS:
+    if not cell.emulated and min(size, reported) >= GROSS:
         return True
-    factor = EMULATED_FACTOR if emulated else REAL_FACTOR
+    factor = EMULATED_FACTOR if any(each.emulated and not each.rough for each in cell.switches) else REAL_FACTOR
     return reported / factor <= size <= reported * factor
 
 

@@ -88,13 +88,14 @@ class WrongFigures(PrintedSymptom):
         relative = compared_gap(run) if self._main.kind in (Kind.GAP, Kind.TRUTH) else size
         reading = Reading(State.OTHER, self._describe(rows, size), size, relative=relative)
         exact = all(matches(rows[key], row) for key, row in self._pasted.items())
-        if self._cured(rows, {each for each, size in sizes.items() if _collapsed(each, size)}):
+        gone = {each for each, size in sizes.items() if _collapsed(each, size)}
+        if self._cured(rows, gone):
             return replace(reading, state=State.ABSENT)
         # Where the plain run gives the pasted figures themselves, a switch that gives others has changed the answer.
         by_size = not (run.cell.switches and self._is_pasted(self._baseline)) or self._is_pasted(rows)
         if exact or (by_size and all(self._fits(each, sizes[each], rows, run) for each in self._sizing)):
             return replace(reading, state=State.SHOWS, exact=exact and self.stated)
-        return reading
+        return replace(reading, maybe_right=bool(self._definite) and gone >= set(self._definite))
 
     def _is_pasted(self, rows: Rows) -> bool:
         real = [key for key, row in self._pasted.items() if row.kind == "real"]
@@ -105,7 +106,7 @@ class WrongFigures(PrintedSymptom):
             return size > 0
         if discrepancy.kind is Kind.EXPECTED and not self._same_inputs(rows):
             return False
-        return fits(size, discrepancy.reported or 0, run.cell.emulated)
+        return fits(size, discrepancy.reported or 0, run.cell)
 
     def _same_inputs(self, rows: Rows) -> bool:
         """Expected figures mean nothing for other inputs: unless they are a constant, some must have been hit."""
@@ -174,7 +175,8 @@ class SameFigures(PrintedSymptom):
         differing = [key for key in self.keys if not matches(rows[key], wanted[key])]
         relative = max(_moved(rows[key], self._pasted[key]) for key in self.keys)
         state = State.OTHER if differing else State.SHOWS
-        return Reading(state, shown(rows[(differing or self.keys)[-1]]), exact=not differing, relative=relative)
+        text = shown(rows[(differing or self.keys)[-1]])
+        return Reading(state, text, exact=not differing, relative=relative, maybe_right=bool(differing))
 
 
 class AnyGap(PrintedSymptom):

@@ -51,7 +51,7 @@ class FailedCheck(Symptom):
         if size is None and run.comparisons:
             size = run.comparisons[-1].gap
         same = self._line in (None, run.raised.line) or run.cell.emulated
-        same = same and (size is None or self.size is None or fits(size, self.size, run.cell.emulated))
+        same = same and (size is None or self.size is None or fits(size, self.size, run.cell))
         return Reading(
             State.SHOWS if same else State.OTHER,
             self._describe(size),

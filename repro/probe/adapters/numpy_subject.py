@@ -7,7 +7,6 @@ from typing import Any, Callable
 import numpy as np
 
 from .numpy import NumPyAdapter
-from .numpy.auditing import Audit
 from .numpy.calls import GEMMS, Operation, arrays_in, name_of, package_of, through, type_name
 from .numpy.integers import unwrapped
 from .numpy.state import measure_state
@@ -22,7 +21,6 @@ class NumPySubject(NumPyAdapter):
     def install(self) -> None:
         super().install()
         options = self.context.options
-        self._audit = Audit(self.context) if options.get("audit") else None
         self._watches = bool({"audit", "integers", "poison", "contiguous"} & set(options))
         self._calls_to_trace = MAX_TRACED_CALLS if self.context.traces else 0
         self.intercepts_script = bool(self._widener or self._watches or self._calls_to_trace)

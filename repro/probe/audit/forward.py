@@ -46,6 +46,7 @@ def check_forward(call: Call) -> dict[str, Any]:
     check = {"error": float(found.max()), "allowed": allowed, "against": "float64" if independent is None else "numpy"}
     if found.max() <= allowed:
         return dict(check, status=_benign_status(call, truth))
+    check["overall"] = float(errors(got, truth, float(np.max(scale))).max())
     if independent is not None and wide is not None and errors(wide, truth, scale).max() > allowed:
         return dict(check, status="wrong", wrong_in_float64=True)
     if _left_range(call, truth, exact):

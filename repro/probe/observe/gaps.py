@@ -104,7 +104,9 @@ def _bindings(tree: ast.Module) -> list[tuple[str, ast.AST]]:
         elif isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
             pairs.append((node.target.id, node.value))
         elif isinstance(node, ast.FunctionDef):
-            pairs += [(node.name, end.value) for end in ast.walk(node) if isinstance(end, ast.Return) and end.value]
+            results = [end.value for end in ast.walk(node) if isinstance(end, ast.Return) and end.value]
+            # A function that measures a gap reduces it. One that returns a bare difference is a formula.
+            pairs += [(node.name, each) for each in results if not isinstance(getattr(each, "op", None), ast.Sub)]
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "append":
             pairs += [(called_name(node.func.value), argument) for argument in node.args]
     return pairs

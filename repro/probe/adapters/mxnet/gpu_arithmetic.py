@@ -100,7 +100,8 @@ class GpuArithmetic:
         if axes is None:
             return None
         name, length = self._gemm["accumulate"], op.inputs[0].shape[axes[0]]
-        edges = np.linspace(0, length, min(length, self._gemm.get("parts", MAX_PARTS)) + 1).astype(int).tolist()
+        count = self._gemm.get("parts") or self._context.options.get("accumulator_steps", MAX_PARTS)
+        edges = np.linspace(0, length, min(length, count) + 1).astype(int).tolist()
         result = plain_copy(op.run()[0])
         total = np.zeros(result.shape, np.float32)
         for begin, end in zip(edges, edges[1:]):

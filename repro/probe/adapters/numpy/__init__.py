@@ -19,16 +19,20 @@ class NumPyAdapter(Adapter):
         import numpy.testing  # noqa: F401
 
         from ...observe import comparison  # noqa: F401
-        from . import widening  # noqa: F401
+        from . import auditing, widening  # noqa: F401
 
     def install(self) -> None:
+        from .auditing import Audit
         from .widening import Widener
 
         self._widener = Widener(self.context) if "widen" in self.context.options else None
-        self.intercepts_script = self._widener is not None
+        self._audit = Audit(self.context) if self.context.options.get("audit") else None
+        self.intercepts_script = bool(self._widener or self._audit)
 
     def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return self._widener.intercept(function) if self._widener else function
+        if self._widener:
+            return self._widener.intercept(function)
+        return self._audit.watching_sums(function) if self._audit else function
 
     def seed(self, seed: int) -> None:
         import numpy as np

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
 from ...audit.auditor import Auditor
+from ...audit.bounds import allowed_error
 from ...audit.call import Call
 from ...context import Context, script_lines
 from ...formats import FORMATS, Array
 from ..sums import SummingCall
-from .calls import Operation, arrays_in, type_name
-from .long_sums import check_long_sum
+from .calls import Operation, arrays_in, name_of, through, type_name
+from .long_sums import REDUCTIONS, check_long_sum
 from .widening import in_type
 
 # The auditor holds about eight float64 copies of a call's inputs.
@@ -74,6 +75,17 @@ class Audit:
 
     def note(self, operator: str, arrays: list[Any], check: dict[str, Any]) -> None:
         self._auditor.record(Call(operator, arrays, [type_name(each) for each in arrays]), "forward", check)
+
+    def watching_sums(self, function: Any) -> Callable[..., Any]:
+        """Beside another framework, NumPy matters only where a long sum of the script's own loses digits."""
+        return (name_of(function) in REDUCTIONS and through(self._watch_sum, function)) or function
+
+    def _watch_sum(self, operation: Operation) -> Any:
+        result = operation.run()
+        check = check_long_sum(operation, result) if operation.arguments else None
+        if check and check["error"] > allowed_error(type_name(operation.arguments[0]), 1):
+            self.note(f"numpy.{operation.name}", operation.arrays, check)
+        return result
 
     def check(self, operation: Operation, result: Any) -> None:
         outputs = arrays_in(result)
