@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup redis demo test lint lock accuracy
+.PHONY: setup redis chromium demo test lint lock accuracy
 
 setup: .venv/installed
 
@@ -18,7 +18,10 @@ demo: setup
 redis: setup
 	scripts/install-redis
 
-test: setup redis
+chromium: setup
+	scripts/install-chromium
+
+test: setup redis chromium
 	$(BIN)/pytest
 
 lint: setup
@@ -33,7 +36,7 @@ accuracy: setup
 lock:
 	$(BIN)/uv pip compile --quiet --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml -o requirements.txt
 
-.PHONY: test-compose compose-inputs faults burst
+.PHONY: test-compose compose-inputs faults burst service-delay sample-comments
 
 # make test-compose [BASE=IMAGE] [MICROMAMBA=IMAGE] [OFFLINE=1] [COMPOSE="docker compose"]
 test-compose: compose-inputs
@@ -55,3 +58,17 @@ faults: setup redis
 
 burst: setup redis
 	$(BIN)/python -m benchmarks.burst
+
+service-delay: setup redis
+	$(BIN)/python -m benchmarks.service_delay
+
+sample-comments: setup redis
+	$(BIN)/python -m scripts.sample_comments
+
+.PHONY: bisection minimising
+
+bisection: setup
+	$(BIN)/python -m benchmarks.bisection $(CASES)
+
+minimising: setup
+	$(BIN)/python -m benchmarks.minimising $(CASES)

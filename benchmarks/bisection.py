@@ -1,4 +1,4 @@
-"""Whether `repro run --bisect` finds each labelled fix. Run: make bisect [CASES="mxnet-add"]"""
+"""Whether `repro run --bisect` finds each labelled fix. Run: make bisection [CASES="mxnet-add"]"""
 
 import argparse
 import json

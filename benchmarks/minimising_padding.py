@@ -7,10 +7,10 @@ from repro.intake.report import Report
 # The model is built before the script's own seeds, and draws nothing afterwards, so the pasted figures still hold.
 DATA = """
 import math
-import numpy as np
+import numpy
 
 settings = {"features": 12, "hidden": 16, "classes": 3, "batch": 8, "rate": 0.05, "epochs": 2}
-generator = np.random.RandomState(11)
+generator = numpy.random.RandomState(11)
 
 def make_blobs(count, features, classes):
     centres = generator.normal(0, 2, (classes, features))
@@ -59,7 +59,7 @@ class EarlyStopping:
         return self.waited > self.patience
 
 def confusion(predicted, labels, classes):
-    counts = np.zeros((classes, classes), "int64")
+    counts = numpy.zeros((classes, classes), "int64")
     for guess, label in zip(predicted, labels):
         counts[label, guess] += 1
     return counts
@@ -132,17 +132,17 @@ class Classifier:
         self.head = generator.normal(0, 0.3, (hidden, classes))
 
     def forward(self, points):
-        self.state = np.tanh(points @ self.stem)
+        self.state = numpy.tanh(points @ self.stem)
         scores = self.state @ self.head
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        odds = numpy.exp(scores - scores.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
 classifier = Classifier(settings["features"], settings["hidden"], settings["classes"])
 
 def train_step(points, labels, rate):
     chances = classifier.forward(points)
-    places = np.arange(len(labels))
-    cost = -np.log(chances[places, labels]).mean()
+    places = numpy.arange(len(labels))
+    cost = -numpy.log(chances[places, labels]).mean()
     chances[places, labels] -= 1
     inner = (chances @ classifier.head.T) * (1 - classifier.state ** 2)
     classifier.head -= rate * classifier.state.T @ chances / len(labels)
@@ -195,7 +195,9 @@ print("logged", len(log_lines), "metrics")
 def padded(report: Report) -> Report:
     """The training statements go between the script's own."""
     own, training = _statements(report.script), _statements(TRAINING.lstrip())
-    lines = (DATA.lstrip() + MODELS.get(report.framework, MODELS["numpy"])).splitlines()
+    # In MXNet's NumPy mode, Gluon refuses the model's classic arrays.
+    model = MODELS["numpy" if report.framework not in MODELS or "set_np" in report.script else report.framework]
+    lines = (DATA.lstrip() + model).splitlines()
     share = -(-len(training) // len(own))
     moved = {None: None}
     for at, statement in enumerate(own):

@@ -1,11 +1,13 @@
 """Judges one release. Good is the hard thing to prove, so a release that looks right is questioned further."""
 
+import re
 from collections.abc import Callable
 
 from repro.environments.environment import EnvironmentUnavailableError
 from repro.experiment.cell import Cell, Role, Switch
 from repro.experiment.matrix import result_of
 from repro.experiment.run import Run
+from repro.experiment.symptom.base import fits
 from repro.experiment.tally import Tally
 from repro.figures import figure
 from repro.followup.bench import Bench
@@ -14,6 +16,7 @@ from repro.frameworks.base import Situation
 from repro.verdict import CauseId, Release, Standing, State
 
 ROUND_GROWTH = 3
+INSTALLED_FILE = re.compile(r" \(/[^\s()]+\)|/[^\s()]*/site-packages/")
 # Whether the script's values agree with each other under this setting, as they do under the cure.
 Agrees = Callable[[Cell], bool]
 
@@ -33,9 +36,9 @@ def judge_release(bench: Bench, fault: Fault, version: str, agrees: Agrees) -> R
 def _standing(bench: Bench, fault: Fault, tally: Tally, agrees: Agrees) -> tuple[Standing, str]:
     symptom, cell = fault.evidence.symptom, tally.cell
     if tally.state is State.SHOWS:
-        return Standing.BAD, ""
+        return Standing.BAD if _is_as_large(fault, tally) else Standing.OTHER, ""
     if tally.completed < len(tally.runs):
-        return Standing.SKIPPED, next(each.text for each in tally.readings if each.state is State.FAILED)
+        return Standing.SKIPPED, _why_not(tally)
     # Another release draws other random numbers, so every figure may move and still be right.
     known_right = tally.state is State.ABSENT and symptom.knows_right
     if not known_right and not agrees(cell):
@@ -50,6 +53,24 @@ def _standing(bench: Bench, fault: Fault, tally: Tally, agrees: Agrees) -> tuple
     if wrong and (not known_right or (fault.cause and wrong.operator == fault.cause.operator)):
         return Standing.OTHER, f"`{wrong.operator or 'the graph'}` is off by {figure(wrong.error)}"
     return Standing.GOOD, "" if known_right else "other figures, which agree with each other"
+
+
+def _is_as_large(fault: Fault, tally: Tally) -> bool:
+    """The same check may fail for another reason, such as rounding in a release that has the fix."""
+    ours, theirs = (
+        max((each.relative for each in runs.readings if each.state is State.SHOWS and each.relative), default=None)
+        for runs in (fault.anchor.tally, tally)
+    )
+    return not ours or not theirs or not fault.anchor.steady or fits(theirs, ours, Cell())
+
+
+def _why_not(tally: Tally) -> str:
+    """Without this host's folders, which would also keep equal failures from merging."""
+    run, reading = next(pair for pair in zip(tally.runs, tally.readings, strict=True) if pair[1].state is State.FAILED)
+    if not run.raised:
+        return reading.text
+    raised = run.raised.model_copy(update={"message": INSTALLED_FILE.sub("", run.raised.message)})
+    return run.model_copy(update={"raised": raised}).trouble
 
 
 def _other_paths(bench: Bench, fault: Fault, run: Run) -> list[Switch]:

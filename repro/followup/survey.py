@@ -41,7 +41,7 @@ def _repro_seen(index, value, passes={{}}):
         pass
     return value
 """
-TO_NUMPY = {"mxnet": "({}).asnumpy()", "torch": "({}).detach().cpu().double().numpy()", "tvm": "({}).numpy()"}
+TO_NUMPY = {"mxnet": "({}).asnumpy()", "torch": "({}).detach().cpu().numpy()", "tvm": "({}).numpy()"}
 
 
 class Seen(Value):
@@ -55,7 +55,10 @@ class Seen(Value):
     values: Annotated[tuple[float, ...], Field(min_length=1, max_length=256)]
 
     def as_numpy(self, node: ast.expr) -> str:
-        return ast.unparse(expression(TO_NUMPY.get(self.kind, "({})").format(ast.unparse(node))))
+        template = TO_NUMPY.get(self.kind, "({})")
+        if self.kind == "torch" and self.dtype == "bfloat16":  # which NumPy lacks
+            template = template.format("({}).double()")
+        return ast.unparse(expression(template.format(ast.unparse(node))))
 
 
 def survey(bench: Bench, tree: ast.Module, watched: Sequence[ast.expr], cell: Cell) -> list[list[Seen]]:

@@ -63,8 +63,10 @@ def summary(verdict: Verdict) -> str:
 
 def stretches(timeline: Timeline) -> list[Stretch]:
     found = []
-    for (standing, result), members in groupby(timeline.releases, lambda each: (each.standing, each.result)):
+    for (standing, _), members in groupby(timeline.releases, _likeness):
         group = list(members)
+        first = group[0]
+        result = first.result + ("" if all(each.result == first.result for each in group) else f" on {first.version}")
         found.append(Stretch(", ".join(each.version for each in group), standing, result, _state(timeline, group)))
     return found
 
@@ -81,6 +83,11 @@ def compare_links(verdict: Verdict) -> list[Link]:
         for event, old, new in spans
         if old and new and PLAIN_VERSION.fullmatch(old) and PLAIN_VERSION.fullmatch(new)
     ]
+
+
+def _likeness(release: Release) -> tuple[Standing, str]:
+    """Right results differ only by rounding."""
+    return release.standing, "" if release.standing is Standing.GOOD else release.result
 
 
 def _state(timeline: Timeline, group: list[Release]) -> str:

@@ -137,4 +137,6 @@ def next_step(verdict: Verdict) -> str:
         return verdict.next_step
     is_first = verdict.fixed_in and verdict.fixed_in not in timeline.installable[-1:]
     upgrade = f"Upgrade to {timeline.good_after}{' or later' if is_first else ''}."
-    return f"{upgrade} To stay on {verdict.ran_version}: {verdict.next_step}" if verdict.next_step else upgrade
+    if not verdict.next_step or verdict.next_step.startswith("Upgrade"):
+        return upgrade
+    return f"{upgrade} To stay on {verdict.ran_version}: {verdict.next_step}"

@@ -74,7 +74,7 @@ class Proposer:
         else:
             places = [(at, at) for at in range(min(len(first.wrong), len(second.wrong)))]
         for one, other in places:
-            if atol := self._parts(first, one, second, other):
+            if self._agree(first.right, one, second.right, other) and (atol := self._parts(first, one, second, other)):
                 if first is second:
                     yield self._collected(first, f"{one}", f"{-1 if other == last else other}", atol)
                 else:
@@ -116,6 +116,13 @@ class Proposer:
         if not all(math.isfinite(value) for seen in each.wrong for value in seen.values):
             value = each.wrong[0].as_numpy(each.watched.node)
             yield self._before(each.watched.statement, lambda numpy: f"assert {numpy}.isfinite({value}).all()")
+
+    def _agree(self, first: Sequence[Seen], one: int, second: Sequence[Seen], other: int) -> bool:
+        """The script never compared them, so only agreement within rounding shows that they are meant to be equal."""
+        if one >= len(first) or other >= len(second) or first[one].shape != second[other].shape:
+            return False
+        a, b = first[one].values, second[other].values
+        return distance(a, b) <= self._level * MARGIN * magnitude(a, b)
 
     def _parts(self, first: Observed, one: int, second: Observed, other: int) -> float | None:
         """The tolerance that tells the wrong run's two values from the right run's."""

@@ -1,6 +1,7 @@
 """Writes the pytest function, and runs it on both sides before it is handed over."""
 
 import ast
+import math
 import re
 from collections.abc import Sequence
 
@@ -13,7 +14,7 @@ from repro.followup.check.pinning import Pinned
 from repro.followup.check.trial import Trial
 from repro.followup.reduce.names import sweep
 from repro.followup.reduce.reducer import edited
-from repro.followup.reduce.statements import single_calls
+from repro.followup.reduce.statements import calls_in, single_calls
 from repro.followup.script import IMPORTS, Draft, Script, called, parse, replace, statements, unused_name
 from repro.verdict import RegressionTest
 
@@ -24,7 +25,8 @@ def regression_test(trial: Trial, pinned: Pinned, rights: Sequence[Cell]) -> Reg
     """`rights` are where it should pass, the most telling first."""
     tries = trial.fault.tries
     places: Sequence[Cell | None] = rights or (None,)
-    for script in dict.fromkeys([tidied(_retuned(trial, pinned)), pinned.script]):
+    retuned = _retuned(trial, pinned)
+    for script in dict.fromkeys([tidied(retuned), tidied(retuned, keep_calls=True), pinned.script]):
         test = as_test(script, name_for(trial))
         if not test or not (failed := trial.failing(with_call(test), tries=tries)):
             continue
@@ -51,15 +53,17 @@ def where(trial: Trial, cell: Cell) -> str:
     environment = trial.bench.environment(cell.release)
     setting = " with " + " and ".join(each.label for each in cell.switches) if cell.switches else ""
     emulation = " (emulated)" if cell.emulated else " in plain float32" if trial.fault.cell.emulated else ""
+    if not emulation and trial.bench.framework.poses_gpu(trial.bench.report):
+        emulation = " (a CPU posing as the GPU)"
     return f"{environment.package} {environment.version}{setting}{emulation}"
 
 
-def tidied(script: Script) -> Script:
-    """Without its prints, and without a function that only wraps it."""
+def tidied(script: Script, keep_calls: bool = False) -> Script:
+    """Without its prints, and without a function that only wraps it. A printed call may have an effect."""
     draft = script.draft()
     for each in statements(draft.tree):
         if called(each) == "print" and each is not draft.check:
-            replace(draft.tree, each)
+            replace(draft.tree, each, *(calls_in(each) if keep_calls else ()))
     sweep(draft)
     script = draft.script() or script
     for _ in range(MAX_INLINED):
@@ -131,4 +135,5 @@ def _justification(trial: Trial, pinned: Pinned, test: Script, failed: Run, pass
     explained = rounding_level(trial.fault.evidence.baseline) * size
     sentence = f"{chosen} Rounding explains up to {figure(explained)} at values of {figure(size)}; "
     sentence += f"the right result is off by {figure(max(each.gap for each in right))}, and " if right else ""
-    return f"{sentence}the wrong one is off by {figure(wrong[-1].gap)}."
+    gap = wrong[-1].gap
+    return f"{sentence}the wrong one is {'off by ' if math.isfinite(gap) else ''}{figure(gap)}."

@@ -2,10 +2,12 @@
 
 import ast
 import builtins
+import re
 
 from repro.followup.script import DEFINITIONS, IMPORTS, Draft, blocks, called, is_seeding, replace, statements
 
 ALWAYS_BOUND = {*dir(builtins), "__file__", "__class__"}
+PREPARES_IMPORTS = re.compile(r"\b(environ|putenv|sys\.path|sys\.modules)\b")
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
@@ -86,6 +88,7 @@ def _reads_itself(statement: ast.stmt) -> set[str]:
 
 def sweep(draft: Draft) -> None:
     """Removes what cannot matter: unused imports, definitions and constants, and blocks that do nothing."""
+    _gather_imports(draft)
     while True:
         used = loads(draft.tree)
         for each in statements(draft.tree):
@@ -98,6 +101,33 @@ def sweep(draft: Draft) -> None:
             return
         for each in idle:
             replace(draft.tree, each)
+
+
+def _gather_imports(draft: Draft) -> None:
+    """Each once, and ahead of the code, but never ahead of a statement that prepares for it."""
+    body: list[ast.stmt] = []
+    barrier = 0
+    for statement in draft.tree.body:
+        if not isinstance(statement, IMPORTS) or statement is draft.check:
+            body.append(statement)
+            barrier = (
+                len(body) if PREPARES_IMPORTS.search(ast.unparse(ast.fix_missing_locations(statement))) else barrier
+            )
+        elif any(binds(each) & binds(statement) for each in body if not _share_a_line(each, statement)):
+            body.append(statement)  # it takes a name over, from here on
+        elif earlier := next((each for each in body if _share_a_line(each, statement)), None):
+            assert isinstance(earlier, IMPORTS)
+            earlier.names += [each for each in statement.names if alias_name(each) not in binds(earlier)]
+        else:
+            body.insert(barrier, statement)
+            barrier += 1
+    draft.tree.body[:] = body
+
+
+def _share_a_line(first: ast.stmt, second: ast.stmt) -> bool:
+    if isinstance(first, ast.ImportFrom) and isinstance(second, ast.ImportFrom):
+        return first.module == second.module and "*" not in binds(first) | binds(second)
+    return ast.dump(first) == ast.dump(second)
 
 
 def _is_idle(statement: ast.stmt, at_top: bool, used: set[str]) -> bool:

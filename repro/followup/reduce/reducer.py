@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable
 
+from repro.experiment.cell import Cell
 from repro.experiment.run import Run
 from repro.experiment.symptom.base import fits
 from repro.followup.check.pinning import Pinned
 from repro.followup.check.trial import Trial
-from repro.followup.reduce import expressions, statements
+from repro.followup.reduce import classes, expressions, statements
 from repro.followup.reduce.cutting import captures
 from repro.followup.reduce.names import drop_orphans, sweep, unbound
 from repro.followup.reduce.statements import Pass
@@ -54,7 +55,7 @@ class Reducer:
         while before != self.best:
             before = self.best
             self._trial.bench.progress(f"Removing statements: {self.best.length} lines are left")
-            self._apply(*map(statements.chunks, CHUNK_SIZES), statements.wrappers, expressions.layers)
+            self._apply(*map(statements.chunks, CHUNK_SIZES), statements.wrappers, classes.models, expressions.layers)
 
     def _cut(self, line: int | None) -> None:
         # A captured result would fail for ever. Only a passing side or the audit can tell it from an input.
@@ -108,7 +109,7 @@ class Reducer:
             return outcome_of(run) == outcome_of(first)
         if not run.comparisons or not first.comparisons:
             return True
-        return fits(run.comparisons[-1].relative_gap, first.comparisons[-1].relative_gap, emulated=False)
+        return fits(run.comparisons[-1].relative_gap, first.comparisons[-1].relative_gap, Cell())
 
     def _audit(self, script: Script) -> Run:
         cell = self._trial.fault.cell

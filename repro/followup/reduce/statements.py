@@ -104,7 +104,15 @@ def wrappers(draft: Draft) -> Iterator[Edit]:
         header = ast.unparse(each).partition("\n")[0]
         for at, body in enumerate(_unwrapped(each)):
             yield ("unwrap", header, at), functools.partial(replace, draft.tree, each, *body)
+        if called(each) == "print" and each is not draft.check:
+            yield ("unprint", header), functools.partial(replace, draft.tree, each, *calls_in(each))
     yield from single_calls(draft)
+
+
+def calls_in(printing: ast.stmt) -> list[ast.stmt]:
+    """The arguments of a print that compute something, as statements."""
+    arguments = [each for call in ast.iter_child_nodes(printing) for each in getattr(call, "args", ())]
+    return [ast.Expr(each) for each in arguments if any(map(called, ast.walk(each)))]
 
 
 def _unwrapped(statement: ast.stmt) -> list[list[ast.stmt]]:
@@ -134,10 +142,10 @@ def single_calls(draft: Draft) -> Iterator[Edit]:
                 each for each in ast.walk(statement) if isinstance(each, ast.Call) and called(each) == function.name
             ]
             if calls and not hasattr(statement, "body"):
-                yield ("inline", function.name), functools.partial(_inline, draft, function, statement, calls[0])
+                yield ("inline", function.name), functools.partial(inline_call, draft, function, statement, calls[0])
 
 
-def _inline(draft: Draft, function: ast.FunctionDef, statement: ast.stmt, call: ast.Call) -> None:
+def inline_call(draft: Draft, function: ast.FunctionDef, statement: ast.stmt, call: ast.Call) -> None:
     names = [each.arg for each in function.args.args]
     values = dict(zip(reversed(names), reversed(function.args.defaults), strict=False))
     values |= dict(zip(names, call.args, strict=False)) | {each.arg: each.value for each in call.keywords if each.arg}
