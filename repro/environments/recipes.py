@@ -86,6 +86,7 @@ ALLOWLIST = {
     "PIL": "pillow",
     "cv2": "opencv-python-headless",
     "einops": "einops",
+    "expecttest": "expecttest",
     "h5py": "h5py",
     "jaxlib": "jaxlib",
     "ml_dtypes": "ml-dtypes",

@@ -10,8 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 MAX_QUOTE_DEPTH = 4
+MAX_MISKEYED_LINES = 300
 
 _OPENING = re.compile(r"(?P<before>[^`]{0,200}?)(?P<mark>`{3,})(?P<info>[^`]*)| {0,12}(?P<tildes>~{3,}) ?(?P<tag>\w*)")
+_MISKEYED = re.compile("('''|\"\"\"|\u00b4{3}|\u00b7{3}|\u2018{3})(?:python|py)?")
 _ONE_LINE = re.compile(r" {0,12}`{3,}([^`]+)`{3,}")
 _TAG = re.compile(r" ?\{?\.?([\w+#.-]{0,24})\}?(?:[ :](?:title|linenums|file\w*)=.*|:[\w./-]+)?")
 _QUOTE = re.compile(r" {0,3}>(?!>>(?: |$|\w))(?!=) ?")
@@ -50,6 +52,10 @@ def _split(lines: list[str], depth: int) -> Iterator[Chunk]:
             chunk, index = _take_fence(lines, index, opening, quoted=depth > 0)
             yield chunk
             loose = []
+        elif end := _miskeyed_fence_end(lines, index):
+            yield Chunk(loose, quoted=depth > 0)
+            yield Chunk(_dedent(lines[index + 1 : end - 1]), True, quoted=depth > 0)
+            loose, index = [], end
         elif end := _backticked_block_end(lines, index):
             yield Chunk(loose, quoted=depth > 0)
             yield Chunk(_dedent("\n".join(lines[index:end]).strip()[1:-1].split("\n")), True, quoted=depth > 0)
@@ -58,6 +64,17 @@ def _split(lines: list[str], depth: int) -> Iterator[Chunk]:
             loose.append(line)
             index += 1
     yield Chunk(loose, quoted=depth > 0)
+
+
+def _miskeyed_fence_end(lines: list[str], start: int) -> int | None:
+    """Apostrophes or accents typed for backticks. The import that follows tells them from a docstring."""
+    mark = _MISKEYED.fullmatch(lines[start])
+    if not mark or not re.match(r"\s*(?:import \w|from [\w.]+ import )", "\n".join(lines[start + 1 : start + 3])):
+        return None
+    if sum(line.count(mark[1]) for line in lines[max(0, start - MAX_MISKEYED_LINES) : start]) % 2:
+        return None  # it closes a docstring
+    ends = range(start + 1, min(len(lines), start + MAX_MISKEYED_LINES))
+    return next((index + 1 for index in ends if lines[index].strip() == mark[1]), None)
 
 
 def _backticked_block_end(lines: list[str], start: int) -> int | None:

@@ -3,6 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
+from itertools import takewhile
 
 from repro.intake import cues, outputs
 from repro.intake.comments import commented_claims
@@ -12,12 +13,13 @@ from repro.intake.script import Script
 
 MAX_LABEL_CHARACTERS = 60
 
-_ABOUT_SETUP = re.compile(r"__version__|version\.|get_device_name|is_available\(|num_gpus\(|feature_list|sys\.version")
 _SETUP_HEADING = re.compile(r"(?i)environment|versions?\b|system info|build info|platform|hardware|\bos\b|package used")
 _SETUP_LEAD = re.compile(r"(?i)pip3? (?:list|freeze|show)|conda list|nvidia-smi|lscpu|diagnos|collect_env")
 # A label that the script does not print is the reporter's own, and moves to a line of its own.
 _INLINE_LABEL = re.compile(r"(?im)^((?:(?:actual|expected) )?(?:output|result)s?|expected|actual|got) ?: +~?")
-_HEADLESS_ASSERTION = re.compile(r"Not equal to tolerance|Items are not equal|Arrays are not|Tensor-likes are not")
+_HEADLESS_ASSERTION = re.compile(
+    r"(?:#.*\n)?(?:Not equal to tolerance|Items are not equal|Arrays are not|Tensor-likes are not|Mismatched elements)"
+)
 _RUN_LABEL = re.compile(
     r"(?i)[#=*\- ]*(?:(?:on|with|without|run|first|second|my|the) +)*"
     r"(?:cpu|gpu|cuda|tpu|expected|actual|got|outputs?|results?|run|"
@@ -34,7 +36,7 @@ def script_claims(script: Script) -> list[Claim]:
 
 
 def line_claims(line: Line, number: int | None) -> list[Claim]:
-    if not line.pasted or _ABOUT_SETUP.search(line.text):
+    if not line.pasted or outputs.asks_about_setup(line.text):
         return []
     device = cues.device_in_code(line.text) or (
         "cpu" if re.search(r"(?<!\))\.cpu\(\d?\)\)|[\"']cpu[\"']", line.text) else None
@@ -46,7 +48,9 @@ def line_claims(line: Line, number: int | None) -> list[Claim]:
 def output_claims(segment: Segment, script: str) -> list[Claim]:
     text = (segment.text if segment.fenced else textwrap.dedent(segment.text)).strip("\n")
     raised = outputs.find_raised(text)
-    if not raised and _describes_setup(segment, text):
+    labels = outputs.printed_labels(script)
+    is_printed = any(outputs.starts_with_label(row, labels) for row in text.split("\n") if not outputs.is_setup(row))
+    if not raised and not is_printed and _describes_setup(segment, text):
         return []
     if not segment.fenced and not script and not re.search(r"\d\.\d|nan|inf|Error", text):
         return []
@@ -55,7 +59,7 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
         text = _INLINE_LABEL.sub(lambda own: own[0] if own[1].lower() in script.lower() else f"{own[1]}:\n", text)
     if _HEADLESS_ASSERTION.match(text) and "except" not in script:
         return [Claim(text=text, raised=Raised(type="AssertionError", message=text))]
-    if not cues.says_got(label) and re.match(r"(?i)expected \w+\W*$", segment.heading):
+    if cues.is_under_expected(segment.heading, label):
         label = f"{label} expected"
     return _read(text, label)
 
@@ -77,6 +81,8 @@ def _read(text: str, label: str) -> list[Claim]:
         before, raised = failure
         traceback = text[len(before) :].strip("\n")
         return [*_read(before, label), Claim(text=traceback, raised=raised, device=cues.device_in_label(label))]
+    # A traceback that was cut short holds line numbers and source, and no result.
+    text = "\n".join(takewhile(lambda line: not outputs.opens_frames(line), text.split("\n")))
     claims = []
     for own_label, body in _runs(outputs.without_noise(text)):
         words = own_label if own_label and not re.fullmatch(r"(?i)(?:output|result)s?:", own_label) else label

@@ -11,12 +11,16 @@ from repro.intake.script import silent_functions
 from repro.intake.syntax import dotted_name, kind_of, nodes_of, split_comment
 
 _CUE = re.compile(
-    r"(?i)(?:[-=]{0,2}>+|=|\u2192|evaluates to|(?:(?:i |we |but |it |this |the )?(?:prints?|out(?:puts?)?|results?|"
+    r"(?i)(?:[-=]{0,2}>+|=|\u2192|evaluates to|[\w.]+ (?:is|are)(?= [-\[\d]| nan| inf)|"
+    r"(?:(?:i |we |but |it |this |the )?(?:will |now |currently )?"
+    r"(?:prints?|out(?:puts?)?|results?|"
     r"returns?|gives?|got|gets?|actual|"
     r"expect(?:ed|s|ing)?|should (?:be|print|give|return)|wrong|correct|ok|bug)\b(?: (?:is|value|output|"
     r"result))?))[:,]? *"
 )
-_EXPECTED_TOO = re.compile(r"(?i)[,;(]? *(?:but )?\b(?:expected|should be|instead of|correct is)\b:? *(.*?)\)?$")
+_EXPECTED_TOO = re.compile(
+    r"(?i)[,;(]? *(?:but )?\b(?:(?<!as )expected|should be|instead of|correct is)\b:? *(.*?)\)?$"
+)
 _GOT_TOO = re.compile(r"(?i)[,;] *(?:but )?(?:i )?(?:got|gets?|actual|prints|returns)\b:? *(.*)$")
 _STARTS_WITH_VALUE = re.compile(
     r"[\[(<]|(?:tensor|[aA]rray|DeviceArray|np\.\w+|torch\.\w+)\(|(?:nan|-?inf|True|False)\b|[-+]?\.?\d"
@@ -24,6 +28,7 @@ _STARTS_WITH_VALUE = re.compile(
 _TRAILING_WORDS = re.compile(
     r"(?<=[\d\])efn.])(?:,| -+|) +\(?(?!nan|inf|True|False)([^\W\d][^\d\[\]=]*|[!?\u2705\u274c\u2713\u2717].*)$"
 )
+_WORDS_AFTER_ARRAY = re.compile(r"([\w.]*[\[(][^#]*?[\])]),? +((?:which|but|as|because|since|this|that) .*)")
 
 
 def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int, Claim]]:
@@ -33,8 +38,13 @@ def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int,
     shown = [node for node in nodes_of(tree) if isinstance(node, ast.Expr | ast.Assert)]
     silent = silent_functions(tree)
     unanswered = 0
+    if announced := _announced(shown, lines, labels):
+        yield from announced
+        return
     for statement in sorted(shown, key=lambda node: node.lineno):
         end = statement.end_lineno or statement.lineno
+        if outputs.asks_about_setup(lines[end - 1].text):
+            continue
         if unanswered and (pasted := _pasted_in_string(statement)):
             yield end, Claim(text=pasted)
         called = (
@@ -63,6 +73,21 @@ def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int,
                 and called not in silent
             ):
                 lines[statement.lineno - 1].echo = True
+
+
+def _announced(
+    shown: list[ast.Expr | ast.Assert], lines: list[Line], labels: frozenset[str]
+) -> list[tuple[int, Claim]]:
+    """Some reporters put each result above its print. The first print then has one above, and the last none below."""
+    prints = [node for node in shown if lines[node.lineno - 1].text.startswith("print") and node.lineno > 1]
+    prints.sort(key=lambda node: node.lineno)
+    if not prints or any(_read_below(lines, prints[-1].end_lineno or 0, labels)):
+        return []
+    above = [(node.lineno, lines[node.lineno - 2].text) for node in prints]
+    cued = [(line, text.lstrip("# ")) for line, text in above if text.startswith("#") and _CUE.match(text.lstrip("# "))]
+    found = [(line, claim.model_copy(update={"line": line})) for line, text in cued for claim in _read(text, labels)]
+    follows_a_result = any(node.lineno < prints[0].lineno for node in shown if node.end_lineno == prints[0].lineno - 2)
+    return found if found and found[0][0] == prints[0].lineno and not follows_a_result else []
 
 
 def _pasted_in_string(statement: ast.stmt) -> str:
@@ -109,6 +134,8 @@ def _read(comment: str, labels: frozenset[str]) -> list[Claim]:
 
 
 def _split_remark(text: str) -> tuple[str, str]:
+    if not outputs.REMARK.search(text) and (found := _WORDS_AFTER_ARRAY.match(text[:500])):
+        return found[1], found[2]
     found = outputs.REMARK.search(text) or (_TRAILING_WORDS.search(text) if len(text) < 500 else None)
     return (text[: found.start()].rstrip(), found[1]) if found else (text.rstrip(), "")
 

@@ -11,14 +11,15 @@ _BAD = r"(?:wrong(?:ly)?|incorrect(?:ly)?|bad|bug(?:gy)?|broken|fail(?:s|ed|ing|
 _RIGHT = re.compile(rf"(?i)\b{_GOOD}\b|[\u2713\u2714\u2705]|(?<!不)正确|(?<!不)正常")
 _WRONG = re.compile(rf"(?i)\b{_BAD}\b|{_NEGATED}{_GOOD}\b|\?\?|[\u2717\u274c]|错误|不对|不正[确常]")
 _EXPECTED = re.compile(
-    r"(?i)(?<!as )(?<!un)\bexpect\w*|\bshould\b|\bought\b|\bdesired\b|\bwant(?:ed)?\b|期望|预期|应该|erwart|esperad|"
+    r"(?i)(?<!as )(?<!un)\bexpect\w*|\bshould\b|\bought\b|\bdesired\b|\bwant(?:ed)?\b|(?:instead of|rather than):?$|"
+    r"期望|预期|应该|erwart|esperad|"
     r"attendu"
 )
 _GOT = re.compile(
     r"(?i)\b(?:actual\w*|got|get|gives?|instead(?! of)|observed|current\w*|but|however|prints|returns)\b|实际"
 )
 _CHANGE = re.compile(
-    r"(?i)work-? ?around|\b(?:fixes|fixed (?:it|by)|(?:the|a|my|possible) (?:fix|patch|solution)|propos\w+|"
+    r"(?i)work-? ?around|\b(?:fixes|fixed (?:it|by)|(?:the|a|my|this|possible) (?:fix|patch|solution)|propos\w+|"
     r"suggest\w*)\b|"
     r"goes away|disappears"
 )
@@ -49,6 +50,13 @@ def says_expected(words: str) -> bool:
     expected = max((found.end() for found in _EXPECTED.finditer(last)), default=0)
     return bool(expected) and not says_got(
         re.sub(r"(?i)^ (?:\w+ ){0,2}?(?:to )?(?:get|give|be)\b", "", last[expected:])
+    )
+
+
+def is_under_expected(heading: str, lead: str) -> bool:
+    """Whether a block stands in a form's "Expected behavior" section, and is not introduced as what came out."""
+    return bool(re.match(r"(?i)\W*expected \w+\W*$", heading)) and not says_got(
+        re.sub(r"(?i)\bto g(?:et|ive)", "", lead)
     )
 
 

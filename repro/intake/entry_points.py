@@ -22,17 +22,17 @@ def calls_to_append(tree: ast.Module) -> list[tuple[str, str]]:
             calls.append((f"{node.name}()", call))
     ends_in_expression = bool(tree.body) and isinstance(tree.body[-1], ast.Expr)
     is_idle = not ends_in_expression and not any(
-        _shows_a_result(node) for node in tree.body if not isinstance(node, ast.FunctionDef | ast.ClassDef)
+        shows_a_result(node) for node in tree.body if not isinstance(node, ast.FunctionDef | ast.ClassDef)
     )
     if not calls and is_idle:
         functions = [
-            node for node in unused if isinstance(node, ast.FunctionDef) and (_shows_a_result(node) or len(unused) == 1)
+            node for node in unused if isinstance(node, ast.FunctionDef) and (shows_a_result(node) or len(unused) == 1)
         ]
         calls = [(f"{node.name}()", call) for node in functions if (call := _call(node, node.name, fixtures))]
     return calls
 
 
-def _shows_a_result(node: ast.AST) -> bool:
+def shows_a_result(node: ast.AST) -> bool:
     return any(
         isinstance(part, ast.Assert)
         or (isinstance(part, ast.Call) and any(word in dotted_name(part.func) for word in _OUTPUT_CALLS))

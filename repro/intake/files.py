@@ -73,9 +73,12 @@ def other_inputs(tree: ast.Module) -> list[str]:
     indexed = (
         node for node in nodes_of(tree) if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant)
     )
-    if (not is_optional and any(dotted_name(node.value) == "sys.argv" for node in indexed)) or any(
-        map(_is_required_option, calls)
-    ):
+    is_given = any(
+        isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store) and dotted_name(node.value) == "sys.argv"
+        for node in nodes_of(tree)
+    )
+    is_indexed = not is_optional and any(dotted_name(node.value) == "sys.argv" for node in indexed)
+    if not is_given and (is_indexed or any(map(_is_required_option, calls))):
         wanted.append("The script's command-line arguments, written into the script, and any files that they name.")
     for name in dict.fromkeys(dotted_name(call.func) for call in calls):
         if _DOWNLOADS.search(name):

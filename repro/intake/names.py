@@ -30,6 +30,7 @@ _ANYWHERE = {
     "pd": "import pandas as pd",
     "plt": "import matplotlib.pyplot as plt",
     **_from("numpy.testing", "assert_allclose assert_array_equal assert_almost_equal assert_array_almost_equal"),
+    **_from("scipy", "special stats signal"),
     **_from("functools", "partial reduce"),
     **_from("copy", "deepcopy"),
     **_from("collections", "OrderedDict namedtuple defaultdict"),
@@ -37,6 +38,7 @@ _ANYWHERE = {
     **_from("math", "inf nan"),
     **_from("unittest", "TestCase"),
 }
+CALLED_NUMPY = "array asarray arange linspace zeros ones eye dot sqrt exp log sin cos allclose isclose finfo"
 _ONNX = _from("onnx", "helper TensorProto numpy_helper")
 _BY_FRAMEWORK = {
     "mxnet": {
@@ -62,6 +64,7 @@ _BY_FRAMEWORK = {
         **_from("torch.testing", "assert_close"),
         "F": "import torch.nn.functional as F",
     },
+    "numpy": _from("numpy", f"{CALLED_NUMPY} float16 float32 float64 int8 int16 int32 int64 uint8 uint64 pi newaxis"),
     "jax": _from("jax", "lax jit grad vmap random jacfwd jacrev value_and_grad jvp vjp"),
     "onnxruntime": {**_ONNX, "rt": "import onnxruntime as rt", **_from("onnxruntime", "InferenceSession")},
     "tvm": {
@@ -74,7 +77,18 @@ _BY_FRAMEWORK = {
     },
 }
 # `T = 5` in one block and `T` in the next is a variable, not a forgotten import.
-USUAL_NAMES = frozenset(_ANYWHERE).union(*_BY_FRAMEWORK.values()) - {"T", "R", "I", "same", "grad", "tensor", "init"}
+USUAL_NAMES = frozenset(_ANYWHERE).union(*_BY_FRAMEWORK.values()) - {
+    "T",
+    "R",
+    "I",
+    "same",
+    "grad",
+    "tensor",
+    "init",
+    "stats",
+    "signal",
+    "log",
+}
 
 
 @dataclass(frozen=True)

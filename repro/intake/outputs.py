@@ -8,6 +8,7 @@ from repro.intake.syntax import kind_of
 
 MAX_TRACEBACK_LINES = 600
 MAX_LABEL_WORDS = 6
+MAX_PRINTED_LABELS = 50
 
 NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 VALUE = re.compile(rf"(?<![\w.])(?:{NUMBER}(?![\w.]{0, 20}\.\d)(?![a-ik-zA-Z_\d])|(?:nan|inf|NaN|Inf|True|False)\b)")
@@ -25,10 +26,11 @@ _AFTER_MESSAGE = re.compile(
     r"\[bt\]|\S+\.py:\d+: \w+$|Process finished|To execute this test"
 )
 _NOISE = re.compile(
-    r"\s*(?:\[\d\d:\d\d:\d\d\] |\d{4}-\d\d-\d\d[ T]\d\d:|[IWE]\d{4} \d\d:|\[[WIE]\d* |(?:INFO|WARNING|DEBUG)\b(?! ?=)|"
+    r"\s*(?:\[\d\d:\d\d:\d\d\] |"
+    r"\[?\d{4}-\d\d-\d\d[ T]\d\d:|[IWE]\d{4} \d\d:|\[[WIE]\d* |(?:INFO|WARNING|DEBUG)\b(?! ?=)|"
     r"Downloading\b|\S+:\d+: \w*Warning|\w+://\S+$|/\S+/\S+$|\d+%\||(?:mkl|one|)dnnl?_verbose|"
     r"Python \d\.\d+\.\d+ [(|]|\[(?:GCC|Clang) |Type [\"']|IPython \d|<[\w.]+ (?:object )?at 0x|\[bt\]|"
-    r"Process finished|No GPU/TPU found|An NVIDIA GPU may|(?:real|user|sys)\s+\d+m)"
+    r"\d+\.\d+\.\d+[\w.+]*$|Process finished|No GPU/TPU found|An NVIDIA GPU may|(?:real|user|sys)\s+\d+m)"
 )
 _DUMP = re.compile(
     r"^\s*(?:-{4,}[A-Za-z ]{4,20}-{4,}$|Collecting environment info|PyTorch version:|\| NVIDIA-SMI|jaxlib: |"
@@ -41,6 +43,12 @@ _SETUP = re.compile(
     r"(?:py)?torch|numpy|jax\w*|tvm|onnx\w*)(?:[ (]v?|: |==?)[1-9]\d?(?:\.\d\d?)?(?![\d.]|e-| +-?\d)|"
     r"\b(?:[GR]TX|GeForce|Tesla|Xeon)\b"
 )
+_ABOUT_SETUP = re.compile(
+    r"__version__|version\.|get_device_name|is_available\(|num_gpus\(|feature_list|sys\.version|jax\.devices\(\)\)?$|"
+    r"show_runtime|show_config|print_environment_info"
+)
+_PRINTED_LABEL = re.compile(r"\bprint[( ] ?f?[\"']([^\W\d][^\"'{%\\\n]{2,80})")
+_NOT_OUTPUT = re.compile(r"[#*|!]|- |\d\.(?: [^\W\d]|$)|(?i:cell|example|case|script|snippet|part|option) \d\.?$")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _GRAMMAR = re.compile(
     r"(?i)\b(?:i|we|the|this|that|it|you|my|our|but|which|when|should|would|are|was|have|has|and|with|if)\b"
@@ -48,6 +56,7 @@ _GRAMMAR = re.compile(
 _SENTENCE_OPENING = re.compile(
     r"(?i) *(?:i|we|it|this|that|which|but|and) [a-z]{2}|(?:gives|prints|returns|should|instead) |the .*\.$"
 )
+_COMPLAINT = re.compile(r" (?:returns|gives|yields) \S+, (?:but )?(?:expected|should|instead|not) |^[\w ]+ should be ")
 _CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
 REMARK = re.compile(r"\s(?:<-{1,9}|<={2,9}|<<<+|\u2190|#+|//)\s?(.*)$")
 
@@ -65,6 +74,10 @@ def is_setup(line: str) -> bool:
     return bool(_SETUP.search(line))
 
 
+def asks_about_setup(statement: str) -> bool:
+    return bool(_ABOUT_SETUP.search(statement))
+
+
 def is_sentence(line: str) -> bool:
     line = REMARK.sub("", line)
     words = len(_WORD.findall(line))
@@ -72,7 +85,9 @@ def is_sentence(line: str) -> bool:
         return True
     if _SENTENCE_OPENING.match(line) or re.search(r"(?i)\b(?:is|was) \S+ (?:but )?(?:expected|should|instead)", line):
         return True
-    ends_in_word = bool(re.search(r"[^\W\d][.!?]$|^[^:=\[(]*[a-z]{2} [a-z]+ -?\d+\.$", line))
+    if _COMPLAINT.search(line):
+        return True
+    ends_in_word = bool(re.search(r"[^\W\d][.!?]$|^[^:=\[(]*[a-z]{2} [a-z]+ -?\d+(?:\.\d+)?(?:e-?\d+)?\.$", line))
     return (words > 3 and len(_GRAMMAR.findall(line)) > 1) or (words > 1 and ends_in_word)
 
 
@@ -81,7 +96,7 @@ def looks_like_output(line: str) -> bool:
     line = REMARK.sub("", line).strip()
     if line.startswith(("<NDArray", "[", "tensor(", "array(", "Array(")) and "](" not in line:
         return bool(VALUE.search(line)) and not is_sentence(line) and not re.match(r"\[[^\W\d]{3,} ?\w*\] [A-Z]", line)
-    if not VALUE.search(line) or is_sentence(line) or is_setup(line) or re.match(r"[#*|!]|- |\d\.(?: [^\W\d]|$)", line):
+    if not VALUE.search(line) or is_sentence(line) or is_setup(line) or _NOT_OUTPUT.match(line):
         return False
     ends_in_value = re.search(r"(?:[\d\])%]|\d\.|[\d\]],|nan|inf|True|False)$", line)
     return (
@@ -91,9 +106,25 @@ def looks_like_output(line: str) -> bool:
     )
 
 
+def printed_labels(text: str) -> tuple[str, ...]:
+    """The words with which the text's print statements begin."""
+    labels = dict.fromkeys(found[1].strip() for found in _PRINTED_LABEL.finditer(text))
+    return tuple(labels)[:MAX_PRINTED_LABELS]
+
+
+def starts_with_label(line: str, labels: tuple[str, ...]) -> bool:
+    """However much it reads like a sentence. One word could also open a real one, so then only an indent tells."""
+    label = max((label for label in labels if line.lstrip().startswith(label)), key=len, default="")
+    return bool(label and (" " in label or line.startswith("    ")) and VALUE.search(line.lstrip()[len(label) :]))
+
+
 def starts_traceback(line: str) -> bool:
     found = EXCEPTION.match(line)
     return bool(_TRACEBACK.match(line) or (found and found[1] not in ("Error", "Exception", "Fail", "Unsupported")))
+
+
+def opens_frames(line: str) -> bool:
+    return "Traceback (most recent" in line
 
 
 def traceback_end(lines: Sequence[str], start: int) -> int:
@@ -138,6 +169,8 @@ def find_raised(text: str) -> tuple[str, Raised] | None:
 
 
 def _resumes_output(line: str) -> bool:
+    if re.match(r" {2,}[^-\[\d\s]", line):
+        return False
     return line.endswith(":") or (looks_like_output(line) and kind_of(line) != "code")
 
 

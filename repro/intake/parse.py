@@ -53,10 +53,11 @@ def parse_report(
     sentences = _sentences(own, title)
 
     choice = choose(body, later, commanded, files)
-    script = build_script(choice.program, whole_text, files) if choice.program else None
+    told = prose.device_in_prose(sentences)
+    script = build_script(choice.program, whole_text, files, told) if choice.program else None
     source = script.source if script else ""
     framework = script.framework if script else framework_of((), whole_text)
-    device = _device(source, sentences, framework, whole_text)
+    device = _device(source, told, framework, whole_text)
 
     # Someone else's quoted words count only where the reporter's own give no version.
     environment = read_environment(_as_written(own, whole_text, segments), sentences, framework, source)
@@ -81,7 +82,7 @@ def parse_report(
         return report
     script.repairs = [note for note in (choice.origin, _spacing_repair(raw, source), *script.repairs) if note]
     others = [other for other in choice.others if other.runnable and other.observes][:MAX_ALTERNATIVES]
-    alternatives = dict.fromkeys(build_script(other, whole_text).source for other in others)
+    alternatives = dict.fromkeys(build_script(other, whole_text, device=told).source for other in others)
     return _with_script(report, script, tuple(other for other in alternatives if other != source))
 
 
@@ -133,14 +134,13 @@ def _as_written(own: list[Segment], text: str, segments: list[Segment]) -> str:
     return re.sub(r"(?m)^ {0,3}>(?!>>).*", "", text)
 
 
-def _device(source: str, sentences: list[str], framework: str | None, text: str) -> Device | None:
+def _device(source: str, told: Device | None, framework: str | None, text: str) -> Device | None:
     if re.search(r"is_available\(|num_gpus\(", source) and re.search(
         r"(?i)CUDA available: False|\bcpu[ -]only|\d\+cpu", text
     ):
         return "cpu"
     if device := cues.device_in_code(source):
         return device
-    told = prose.device_in_prose(sentences)
     if framework == "jax" and re.search(r"(?i)jax_platform\w*\W{1,6}cpu", text):
         return "cpu"
     # Unlike a list of the machine's cards, this row of JAX's dump names the backend in use.
@@ -177,7 +177,8 @@ def _read_runs(
         variables |= runs.own_variables(choice.program) | runs.variables_before_import(script.tree, script.framework)
         claims = script_claims(script)
         pasted += runs.other_runs(choice.program, [o for o in choice.others if o.runnable and o.observes], trials)
-    return variables, claims + runs.claims_with_settings(pasted, variables)
+    claims += runs.claims_with_settings(pasted, variables)
+    return variables, claims + (runs.wished_claims(choice.program, script, claims) if script and choice.program else [])
 
 
 def _spacing_repair(raw: list[str], source: str) -> str:

@@ -3,14 +3,16 @@
 import re
 from dataclasses import dataclass, field
 
-from repro.intake import cues, shell
+from repro.intake import cues, outputs, shell
+from repro.intake.context import DEVICE_NAMES
 from repro.intake.frameworks import framework_of
 from repro.intake.listing import Line, Segment, source_of
 from repro.intake.names import USUAL_NAMES, Names, names_in
 from repro.intake.segments import FRAMEWORK_IMPORT
-from repro.intake.syntax import parse
+from repro.intake.syntax import parse, split_comment
 
 MAX_PROGRAMS = 20
+MAX_WISH_LEAD_CHARACTERS = 40
 
 _OBSERVES = re.compile(r"^[^#\n]*(?:\bprint\b|assert|allclose|\braise\b|gradcheck|check_\w+\()", re.M)
 _ENDS_IN_EXPRESSION = re.compile(r"(?!import |from |return )[\w(][^=]*(?:[=!<>]=.*|\(.*)?$")
@@ -24,6 +26,7 @@ _NO_NAMES = Names(frozenset(), frozenset(), (), (), star_import=False)
 class Program:
     parts: list[Segment] = field(default_factory=list)
     outputs: list[Segment] = field(default_factory=list)
+    wishes: list[Segment] = field(default_factory=list)  # code shown with the results that it ought to give
     bound: set[str] = field(default_factory=set)
     imported: set[str] = field(default_factory=set)
     undefined: set[str] = field(default_factory=set)
@@ -41,7 +44,7 @@ class Program:
 
     @property
     def runnable(self) -> bool:
-        return not self.undefined and not self.broken
+        return self.undefined <= DEVICE_NAMES and not self.broken
 
     @property
     def label(self) -> str:
@@ -82,6 +85,11 @@ def _place(part: Segment, programs: list[Program]) -> bool:
     names = names_in(tree) if tree else _NO_NAMES
     if not programs:
         programs.append(Program())
+    elif _only_asks_about_setup(part):
+        return False
+    elif _is_wish(part, names, programs[-1]):
+        programs[-1].wishes.append(part)
+        return False
     elif programs[-1].undefined & names.bound and not _observes(part) and not _uses(names, programs[-1]):
         programs[-1].add(part, names, first=True)
         return True
@@ -93,6 +101,22 @@ def _place(part: Segment, programs: list[Program]) -> bool:
         return False
     programs[-1].add(part, names)
     return True
+
+
+def _only_asks_about_setup(part: Segment) -> bool:
+    statements = [text for text in _statements(part) if not text.startswith(("import ", "from ", "#"))]
+    asks = [text for text in _statements(part) if outputs.asks_about_setup(text)]
+    return bool(asks) and all(text in asks and "=" not in text.partition("#")[0] for text in statements)
+
+
+def _is_wish(part: Segment, names: Names, program: Program) -> bool:
+    is_expected = cues.says_expected(part.lead) or cues.is_under_expected(part.heading, part.lead)
+    has_results = any(line.pasted or outputs.VALUE.search(split_comment(line.text)[1]) for line in part.lines)
+    is_section_of_its_own = part.heading != program.parts[-1].heading or len(part.lead) <= MAX_WISH_LEAD_CHARACTERS
+    is_answered = bool(program.outputs) and not _uses(names, program)
+    return (
+        is_expected and (has_results or is_answered) and is_section_of_its_own and program.observes and program.runnable
+    )
 
 
 def _uses(names: Names, program: Program) -> bool:

@@ -14,13 +14,19 @@ MAX_LEAD_IN_WORDS = 7
 _WORDS = {"zero": "0", "zeros": "0", "zeroes": "0", "ones": "1", "one": "1", "nans": "nan", "infinity": "inf"}
 _FILLER = (
     r"(?:(?:be|is|are|was|were|to|of|as|the|an?|it|all|exactly|about|around|roughly|approximately|near|nearly|close|"
-    r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|here|me|back|something|"
-    r"like)\b[ :,]+){0,6}"
+    r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|gradient|grad|here|me|back|something|"
+    r"like|precisely|logically|actually|clearly|obviously|really|simply)\b[ :,]+){0,6}"
+)
+# "1,000" is one number and "1, 2 of them" is no list, so a list has spaces and either three items or only fractions.
+_FRACTION = r"[-+]?\d*+\.\d++(?:e[-+]?\d++)?"
+_ITEM = rf"(?:{outputs.NUMBER}|nan\b|-?inf\b)"
+_SEVERAL = (
+    rf"{_ITEM}(?:, {_ITEM}){{1,40}}(?:,? and|,) {_ITEM}|{_FRACTION}(?:,| and) {_FRACTION}(?! (?:on|for|with|in)\b)"
 )
 _VALUE = (
     rf"(?:[~\u2248]? ?(?P<span>`[^`\n]{{1,300}}`)|(?P<list>\[[-+\d.,e \[\]naif]{{1,300}}\])|"
-    rf"[~\u2248]? ?(?P<number>{outputs.NUMBER})"
-    r"(?!\.?\d|[a-zA-Z%]|-\w| (?:times|x|ms|s|seconds|of|[GM]B|bits?|elements|dim\w*|runs|out)\b)|"
+    rf"[~\u2248]? ?(?P<number>{_SEVERAL}|{outputs.NUMBER})"
+    r"(?!\.?\d|[a-zA-Z%^*]|[-/]\w| [+*/] | (?:times|x|ms|s|seconds|of|[GM]B|bits?|elements|dim\w*|runs|out)\b)|"
     r"(?P<word>zero(?:e?s)?|ones|one(?=[.,]|$)|nans?|-?inf(?:inity)?|(?-i:True|False))\b(?!-))"
 )
 _EXPECTED = re.compile(
@@ -30,7 +36,8 @@ _EXPECTED = re.compile(
 )
 _ASIDE = re.compile(rf"(?i)\bshould\b[^()]{{0,200}}\((?:about|around|roughly|i\.e\.,?|~|=) ?{_VALUE}\)")
 _GOT = re.compile(
-    r"(?i)\b(?:g[eo]ts?|getting|gives?|gave|returns?|returned|prints?|printed|outputs?|yields?|produces?|"
+    r"(?i)\b(?:g[eo]ts?|getting|gives?|gave|returns?|returned|prints?|printed|printing|outputs?|yields?|produces?|"
+    r"throws|raises|(?<=\bi )(?:see|saw)|(?<=\bwe )(?:see|saw)|see(?= `)|"
     r"c[ao]mes? out|results? in|evaluates|becomes?|actual|(?:result|output|value) (?:is|was))\b[ :*]+"
     + _FILLER
     + _VALUE
@@ -38,8 +45,22 @@ _GOT = re.compile(
 _STATED = re.compile(
     rf"(?i)(?:(?<=\)`) (?:is|=|==|->) |\b(?:is|are|was) (?=.{{1,60}} (?:instead of|rather than))){_FILLER}{_VALUE}"
 )
+_WORKED_OUT = re.compile(
+    r"(?i)\b(?:by hand|on paper|analytically|mathematically|in exact arithmetic|in theory)\b"
+    r"(?:(?!\b(?:but|while|whereas|yet|and)\b)[^;]){0,80}?\b(?:is|are|gives?|get|equals?|comes to)\b "
+    + _FILLER
+    + _VALUE
+)
+_IMPOSSIBLE = re.compile(
+    r"(?i)(?:\bno way|\bcannot|\bnever|\bimpossible|\bnot|n't|\bno longer|\bnor)(?: [\w']+){0,4} $"
+)
+# "Gives A with one release but B with the next" does not say which is the fault.
+_OR_ANOTHER = re.compile(r"(?i) (?:with|on|in|for) \S+(?: \S+){0,3},? but `?[-\[\d][^`]*`? (?:with|on|in|for) ")
+_NOT_AT_ALL = re.compile(r"(?i)(?:\bnever|\bnot|n't)(?: have| really)? $")
 _REFERENCE = re.compile(
-    r"(?i)(?:^|\s)(?:numpy|scipy|python|mpmath|matlab|by hand|the reference)\b(?!\.)(?:\S* \w+)? *$"
+    r"(?i)(?:^|\s)(?:numpy|scipy|python|mpmath|matlab|by hand|the reference)\b(?!\.)(?:\S* \w+)? *$|"
+    r"(?:^|\s)(?:numpy|np|scipy)\.[\w.]+ $|"
+    r"(?:^|[:(] ?|while |and )`(?:numpy|np|scipy|math|mpmath)\.[^`]*`(?: and `[^`]*` both| correctly)? $"
 )
 _INTERMITTENT = re.compile(
     r"(?i)\b(?:sometimes|occasional\w*|intermittent\w*|sporadic\w*|flaky|now and then|randomly (?!init|gen|sampl|"
@@ -58,6 +79,7 @@ _GUESS = re.compile(
     r"will try|going to|please try)\b|\?$"
 )
 _PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|however)\s")
+_CONTRAST = re.compile(r"(?i) (?:where|and) (?=(?:on )?(?:the |my )?[cgt]pu\b)")
 _CURED = re.compile(
     r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|fix(?:es|ed)|solve[sd]|resolve[sd]|cure[sd]|"
     r"helps|helped|avoids|"
@@ -113,7 +135,7 @@ def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
 def prose_claims(sentences: list[str], framework: str | None, has_pasted_output: bool) -> list[Claim]:
     claims: dict[tuple[str, str], Claim] = {}
     for sentence in sentences:
-        expected = [*_EXPECTED.finditer(sentence), *_ASIDE.finditer(sentence)]
+        expected = [*_EXPECTED.finditer(sentence), *_ASIDE.finditer(sentence), *_WORKED_OUT.finditer(sentence)]
         for found in sorted(
             [*expected, *_GOT.finditer(sentence), *_STATED.finditer(sentence)], key=lambda found: found.start()
         ):
@@ -123,9 +145,16 @@ def prose_claims(sentences: list[str], framework: str | None, has_pasted_output:
             )
             if is_reversed:
                 continue  # "I expected this instead of X": X is what came out
+            if found[0].lower().startswith("expect") and _NOT_AT_ALL.search(sentence[: found.start()]):
+                continue
             if found in expected:
                 claim = Claim(text=text, role="expected", in_prose=True)
-            elif any(other.end() == found.end() for other in expected) or (has_pasted_output and not found["span"]):
+            elif (
+                any(other.end() == found.end() for other in expected)
+                or (has_pasted_output and not found["span"])
+                or _IMPOSSIBLE.search(sentence[: found.start()])
+                or _OR_ANOTHER.match(sentence[found.end() :])
+            ):
                 continue
             else:
                 claim = _got(text, sentence, found, framework)
@@ -137,8 +166,10 @@ def prose_claims(sentences: list[str], framework: str | None, has_pasted_output:
 
 
 def _got(text: str, sentence: str, found: re.Match[str], framework: str | None) -> Claim:
-    part = _PARTS.split(sentence[: found.start()])[-1] + found[0] + _PARTS.split(sentence[found.end() :])[0]
-    if framework != "numpy" and _REFERENCE.search(_PARTS.split(sentence[: found.start()])[-1]):
+    before = _CONTRAST.split(_PARTS.split(sentence[: found.start()])[-1])[-1]
+    part = before + found[0] + _CONTRAST.split(_PARTS.split(sentence[found.end() :])[0])[0]
+    part = re.sub(r" \([^()`]{12,}\)", "", part)  # "nan on the CPU (it works on the GPU)"
+    if framework != "numpy" and _REFERENCE.search(before):
         return Claim(text=text, role="expected", in_prose=True)
     raised = outputs.find_raised(text)
     return Claim(
@@ -158,7 +189,10 @@ def _value_of(found: re.Match[str]) -> str:
     word = (found["word"] or "").lower()
     if word in ("true", "false"):
         return word.title()
-    return found["list"] or (found["number"] or "").rstrip(".") or _WORDS.get(word, word)
+    numbers = re.split(r",? and |, ", (found["number"] or "").rstrip("."))
+    if len(numbers) > 1:
+        return f"[{', '.join(numbers)}]"
+    return found["list"] or numbers[0] or _WORDS.get(word, word)
 
 
 def is_intermittent(sentences: list[str]) -> bool:
@@ -179,7 +213,7 @@ def device_in_prose(sentences: list[str]) -> Device | None:
                 seen.add("tpu")
             elif re.search(
                 r"(?i)\b(?:on|with|using) (?:\w+ ){0,2}(?:gpus?|cuda)\b|\bgpu (?:result|output|give|return)|"
-                r"^(?:nvidia )?gpu$",
+                r"^(?:nvidia )?gpu$|onnxruntime-gpu",
                 part,
             ) or find_cards(part):
                 seen.add("gpu")

@@ -2,30 +2,42 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from repro.intake import outputs
-from repro.intake.entry_points import calls_to_append
+from repro.intake.context import supplied_statements
+from repro.intake.entry_points import calls_to_append, shows_a_result
 from repro.intake.listing import Line, source_of
-from repro.intake.names import names_in, usual_import
-from repro.intake.syntax import dotted_name, indent_of, nodes_of, parse
+from repro.intake.names import CALLED_NUMPY, names_in, third_party, usual_import
+from repro.intake.renamed import respelled
+from repro.intake.report import Device
+from repro.intake.syntax import dotted_name, indent_of, nodes_of, parse, split_comment
 from repro.intake.topic import is_numerical_error
 
 _DEBUGGER = re.compile(r"(?:i?pdb|pudb|IPython)\b|(?:breakpoint|set_trace|embed)$")
 _PLOTTING = ("matplotlib", "seaborn", "pylab")
+_DRAWS = re.compile(r"(?:plt|ax\w*)\.(?:plot|semilog[xy]|loglog|scatter|imshow|hist)")
 _INPUT_CALL = re.compile(r"\b(?:raw_)?input\((?:[\"'][^\"'\n]*[\"'])?\)")
 _TEST_HARNESS = re.compile(
     r"(?:with_seed|retry|assert_raises_cudnn_not_satisfied|unittest\.skip|pytest\.mark\.\w+|pytest\.fixture)$"
 )
 _PYTHON2_NAMES = {"xrange": "xrange = range", "long": "long = int", "display": "display = print"}
+_ONLY_IF_CALLED = frozenset({"tensor", "grad", "same", "cpu", "gpu", *CALLED_NUMPY.split()})
+_ONLY_AS_MODULE = frozenset({"T", "R", "I", "F", "init", "time", "random", "sym", "special", "stats", "signal"})
+_ALWAYS_KEPT = frozenset({"mxnet", "torch", "jax", "onnxruntime", "onnx", "tvm", "numpy"})
 _SLIPS = frozenset({"NameError", "SyntaxError", "IndentationError", "KeyboardInterrupt", "AttributeError"})
 
 
 class Repairer:
     """Edits a copy of the lines and notes each change."""
 
-    def __init__(self, lines: list[Line], framework: str | None) -> None:
+    def __init__(self, lines: list[Line], framework: str | None, text: str, device: Device | None) -> None:
+        """`text` is the whole report, and `device` is where its sentences put the fault."""
+        self.text = text
+        self.device = device
         self.lines = [replace(line) for line in lines]
         self.framework = framework
         self.notes = [line.repair for line in lines if line.repair]
@@ -33,11 +45,15 @@ class Repairer:
     def repair(self) -> None:
         self._skip_slips()
         steps = (
+            self._print_plotted,
             self._remove_interaction,
+            self._respell,
             self._join_files,
             self._call_entry_points,
             self._remove_harness,
             self._hoist_future,
+            self._drop_unused_imports,
+            self._supply_context,
             self._add_imports,
         )
         source, tree = "", None
@@ -66,6 +82,30 @@ class Repairer:
         for index in range(start, end):
             lead = "pass  # " if indent and index == start else "# "
             self.lines[index] = Line(" " * indent + lead + self.lines[index].text.strip())
+
+    def _print_plotted(self, tree: ast.Module) -> None:
+        """Where a picture is all that the script shows, its curves are the result."""
+        last = tree.body[-1] if tree.body else None
+        echoes = isinstance(last, ast.Expr) and not re.match(r"plt$|ax|fig", _root(last.value))
+        if shows_a_result(tree) or echoes or any(line.pasted for line in self.lines):
+            return
+        for statement in _simple_statements(tree):
+            call = statement.value if isinstance(statement, ast.Expr) else None
+            line = self.lines[statement.lineno - 1]
+            drawn = isinstance(call, ast.Call) and call.args and _DRAWS.fullmatch(dotted_name(call.func))
+            if drawn and isinstance(call, ast.Call) and call.lineno == call.end_lineno:
+                curves = [argument for argument in call.args if not isinstance(argument, ast.Constant)]
+                shown = ast.get_source_segment("\n" * (call.lineno - 1) + line.text, curves[-1]) if curves else None
+                if shown and indent_of(line.text) == call.col_offset and ";" not in line.text.rstrip("; "):
+                    line.text = f"{' ' * call.col_offset}print({shown})"
+                    self.notes.append("Printed the values that the script plots.")
+
+    def _respell(self, tree: ast.Module) -> None:
+        for line in self.lines:
+            code, comment = split_comment(line.text)
+            if (renamed := respelled(code, self.framework)) != code:
+                line.text = f"{renamed}  {comment}".rstrip()
+                self.notes.append("Replaced names that newer releases dropped with ones that mean the same.")
 
     def _remove_interaction(self, tree: ast.Module) -> None:
         names = names_in(tree)
@@ -106,6 +146,35 @@ class Repairer:
             elif isinstance(statement, ast.ImportFrom) and all(alias.name in defined for alias in statement.names):
                 self._disable(statement.lineno - 1, statement.end_lineno or statement.lineno)
                 self.notes.append(f"Joined {statement.module}.py and the script that imports it.")
+            elif isinstance(statement, ast.Import) and defined and len(statement.names) == 1:
+                self._join_module(statement, defined, tree)
+
+    def _join_module(self, statement: ast.Import, defined: set[str], tree: ast.Module) -> None:
+        module = statement.names[0].name
+        used = {n.attr for n in nodes_of(tree) if isinstance(n, ast.Attribute) and dotted_name(n.value) == module}
+        if used and used <= defined and f"{module}.py" in self.text:
+            self._disable(statement.lineno - 1, statement.lineno)
+            for line in self.lines[statement.lineno :]:
+                line.text = re.sub(rf"(?<![\w.]){re.escape(module)}\.(?=\w)", "", line.text)
+            self.notes.append(f"Joined {module}.py and the script that imports it.")
+
+    def _drop_unused_imports(self, tree: ast.Module) -> None:
+        """One package that cannot be installed would stop a script that never needed it."""
+        used = {node.id for node in nodes_of(tree) if isinstance(node, ast.Name)} | {"*"}
+        alone = Counter(statement.lineno for statement in tree.body)
+        for statement in tree.body:
+            if isinstance(statement, ast.Import | ast.ImportFrom) and alone[statement.lineno] == 1:
+                own = names_in(ast.Module([statement], []))
+                modules = third_party(own.modules)
+                if modules and not own.imported & used and not _ALWAYS_KEPT.intersection(modules):
+                    self._disable(statement.lineno - 1, statement.end_lineno or statement.lineno)
+                    self.notes.append(f"Removed the import of {', '.join(modules)}, which nothing uses.")
+
+    def _supply_context(self, tree: ast.Module) -> None:
+        statements = supplied_statements(tree, self.framework, self.text, self.device)
+        position = _after_imports(tree)
+        self.lines[position:position] = map(Line, statements)
+        self.notes += [f"Added, going by the report's words: {statement}" for statement in statements]
 
     def _remove_harness(self, tree: ast.Module) -> None:
         """The tests are called directly, so neither pytest nor the framework's test suite is needed."""
@@ -170,9 +239,9 @@ def _may_import(name: str, statement: str, tree: ast.Module, star_import: bool) 
     """A name such as `T` or `grad` is taken for the framework's only when it is used like a module or a function."""
     if star_import and statement.startswith("from"):
         return False
-    if name not in ("T", "R", "I", "F", "grad", "tensor", "same", "init", "time", "random", "cpu", "gpu", "sym"):
+    if name not in _ONLY_IF_CALLED | _ONLY_AS_MODULE:
         return True
-    if name in ("tensor", "grad", "same", "cpu", "gpu"):
+    if name in _ONLY_IF_CALLED:
         return any(isinstance(node, ast.Call) and dotted_name(node.func) == name for node in nodes_of(tree))
     return any(isinstance(node, ast.Attribute) and dotted_name(node.value) == name for node in nodes_of(tree))
 
@@ -190,6 +259,11 @@ def _after_preamble(tree: ast.Module) -> int:
         elif not isinstance(statement, ast.Import | ast.ImportFrom):
             break
     return position
+
+
+def _after_imports(tree: ast.Module) -> int:
+    leading = takewhile(lambda node: isinstance(node, ast.Import | ast.ImportFrom), tree.body)
+    return max([_after_preamble(tree), *(node.end_lineno or 0 for node in leading)])
 
 
 def _subscripted(statement: ast.Assign) -> ast.AST:

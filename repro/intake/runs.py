@@ -11,7 +11,7 @@ from repro.intake.outputs import VALUE
 from repro.intake.programs import Program, are_twins, framework_used, verdict_on
 from repro.intake.report import Claim, Trial
 from repro.intake.script import Script
-from repro.intake.syntax import dotted_name, parse
+from repro.intake.syntax import dotted_name, parse, split_comment
 from repro.intake.trials import settings_in
 
 _LOADERS = frozenset({"mxnet", "torch", "jax", "onnxruntime", "tvm", "gluoncv", "torchvision"})
@@ -82,6 +82,20 @@ def other_runs(chosen: Program, others: list[Program], trials: list[Trial]) -> l
             claims, variables = _as_expected(claims, program, chosen), {}
         runs.append(Run(claims, program.label, variables, is_twin=True))
     return runs
+
+
+def wished_claims(program: Program, script: Script, got: list[Claim]) -> list[Claim]:
+    """Results under "Expected behavior", each tied to the script's own line where it repeats the statement."""
+    numbers = {split_comment(line.text)[0]: number for number, line in enumerate(script.lines, 1)}
+    sizes = {_size(claim) for claim in got if not claim.raised}
+    claims = []
+    for part in program.wishes:
+        for claim in script_claims(Script([replace(line) for line in part.lines], None, parse(part.text))):
+            line = numbers.get(split_comment(part.lines[claim.line - 1].text)[0]) if claim.line else None
+            is_unchanged = any((own.line, own.text) == (line, claim.text) for own in got)
+            if not claim.raised and not is_unchanged and (line or _size(claim) in sizes):
+                claims.append(Claim(text=claim.text, role="expected", line=line))
+    return claims
 
 
 def _claims_of(program: Program) -> list[Claim]:

@@ -12,11 +12,13 @@ from repro.intake.listing import Line, source_of
 from repro.intake.names import names_in, third_party
 from repro.intake.programs import Program
 from repro.intake.repairs import Repairer
+from repro.intake.report import Device
 from repro.intake.syntax import dotted_name, kind_of, logical_lines, parse
 
 MAX_NAMES_LISTED = 8
 MAX_QUOTED_CHARACTERS = 80
 
+_WORK = (ast.Call, ast.BinOp, ast.Assert, ast.Compare, ast.While, ast.For, ast.Raise, ast.AugAssign)
 _PLACEHOLDER = re.compile(r"(?m)^\s*[\w., ]+ = (?:\.\.\.|[\w.]+\(\.\.\.\))\s*(?:#.*)?$")
 _SHOWS_NOTHING = re.compile(r"(?:^|\.)(?:print|pprint|display|assert\w*|backward|waitall|debug|main|seed|manual_seed)$")
 
@@ -36,14 +38,15 @@ class Script:
         return source_of(self.lines) + "\n"
 
 
-def build_script(program: Program, text: str, supplied: Collection[str] = ()) -> Script:
+def build_script(program: Program, text: str, supplied: Collection[str] = (), device: Device | None = None) -> Script:
+    """`supplied` names the attached files, and `device` is where the prose puts the fault."""
     before = parse(program.source)
     if before is not None:
         names = names_in(before)
         framework = framework_of([*third_party(names.modules), *names.needed], text)
     else:
         framework = framework_of(re.findall(r"(?m)^\s*(?:import|from) (\w+)", program.source), text)
-    repairer = Repairer(program.lines, framework)
+    repairer = Repairer(program.lines, framework, text, device)
     repairer.repair()
     notes = [note for part in program.parts for note in part.repairs] + repairer.notes
     script = Script(repairer.lines, framework, repairs=list(dict.fromkeys(notes)))
@@ -61,6 +64,8 @@ def _find_missing(script: Script, tree: ast.Module, supplied: Collection[str]) -
     modules = third_party(names.modules)
     own = {*local_modules(modules), *(module for module in modules if f"{module}.py" in supplied)}
     script.imports = tuple(module for module in modules if module not in own)
+    if any(module.startswith("torch.testing._internal") for module in names.modules):
+        script.imports += ("expecttest",)  # PyTorch's own TestCase needs it
     script.needed_files = (*needed_files(tree), *(f"{module}.py" for module in modules if module in own))
     have = {posixpath.basename(name) for name in supplied}
     for path in script.needed_files:
@@ -89,7 +94,7 @@ def _them(names: tuple[str, ...]) -> str:
 def _computes(statement: ast.stmt) -> bool:
     if isinstance(statement, ast.FunctionDef | ast.ClassDef):
         return False
-    return any(isinstance(node, ast.Call | ast.BinOp | ast.Assert | ast.Compare) for node in ast.walk(statement))
+    return any(isinstance(node, _WORK) for node in ast.walk(statement))
 
 
 def _describe_breakage(lines: list[Line]) -> str:

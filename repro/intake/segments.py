@@ -51,12 +51,13 @@ _PRINTS = re.compile(r"\bprint\b")
 
 
 def read_segments(text: str) -> list[Segment]:
-    segments = [segment for chunk in split_chunks(text) for segment in read_chunk(chunk)]
+    labels = outputs.printed_labels(text)
+    segments = [segment for chunk in split_chunks(text) for segment in read_chunk(chunk, labels)]
     _add_context(segments, title=text.partition("\n")[0] if text.startswith("# ") else "")
     return settle(segments)
 
 
-def read_chunk(chunk: Chunk) -> list[Segment]:
+def read_chunk(chunk: Chunk, labels: tuple[str, ...] = ()) -> list[Segment]:
     text = "\n".join(chunk.lines)
     if chunk.tag in _FOREIGN_TAGS and not FRAMEWORK_IMPORT.search(text):
         return [Segment("other", lines_of(text), chunk.quoted, chunk.fenced)]
@@ -65,7 +66,7 @@ def read_chunk(chunk: Chunk) -> list[Segment]:
         return [Segment("other", lines_of(text), chunk.quoted, chunk.fenced)]
     if chunk.fenced and not _holds_code(items, chunk):
         items = [Item("text", item.text) if item.kind in ("code", "expression", "comment") else item for item in items]
-    grouper = _Grouper(chunk)
+    grouper = _Grouper(chunk, labels)
     for item in items:
         grouper.add(item)
     return grouper.finish()
@@ -94,8 +95,9 @@ def _holds_code(items: list[Item], chunk: Chunk) -> bool:
 
 
 class _Grouper:
-    def __init__(self, chunk: Chunk) -> None:
+    def __init__(self, chunk: Chunk, labels: tuple[str, ...]) -> None:
         self.chunk = chunk
+        self.labels = labels  # what the report's print statements begin with
         self.segments: list[Segment] = []
         self.code: Segment | None = None
         self.held: list[Item] = []  # blanks and comments, which belong to whatever comes next
@@ -104,6 +106,7 @@ class _Grouper:
         self.margin = 0
         self.opened = False  # whether that statement opens a block
         self.unanswered_prints = 0
+        self.cell_prints = False
         self.imported: set[str] = set()
         self.names: set[str] = set()
         self.command = ""
@@ -203,13 +206,21 @@ class _Grouper:
         lines = _typed_lines(item.text) if item.prompted else lines_of(item.text)
         lines[0].repair = lines[0].repair or item.repair
         self.code.lines += lines
-        self.statement, self.target, self.opened = lines[0], None, opens_block(item.text) and not item.prompted
+        # A notebook cell shows the value of its last statement, after whatever the earlier ones printed.
+        last = _last_statement(lines) if item.prompted else 0
+        self.statement, self.target, self.opened = lines[last], None, opens_block(item.text) and not item.prompted
         self.imported.add(framework or "")
         self.names.update(re.findall(r"[^\W\d]\w*", item.text))
+        self.cell_prints = any(_PRINTS.search(line.text) for line in lines[:last])
         self.unanswered_prints = 0 if item.prompted else self.unanswered_prints + bool(_PRINTS.search(item.text))
 
     def _add_text(self, item: Item) -> None:
-        is_output = item.kind in ("shown", "traceback") or outputs.looks_like_output(item.text.split("\n")[0])
+        first = item.text.partition("\n")[0]
+        is_output = (
+            item.kind in ("shown", "traceback")
+            or outputs.looks_like_output(first)
+            or outputs.starts_with_label(first, self.labels)
+        )
         labelled = any(held.kind == "comment" for held in self.held)
         adjacent = not self.held or (self.chunk.fenced and not labelled)
         if self.code and self.statement and (item.kind == "shown" or (is_output and adjacent)):
@@ -237,6 +248,7 @@ class _Grouper:
                 item.kind != "traceback" and self.unanswered_prints <= bool(_PRINTS.search(statement.text))
             )
             statement.echo = statement.tied
+            statement.tied &= not self.cell_prints
             self.unanswered_prints = 0 if statement.tied else self.unanswered_prints
         gap = "\n" * sum(held.kind == "blank" for held in self.held)
         statement.pasted = f"{statement.pasted}{gap}\n{item.text}".strip("\n")
@@ -283,6 +295,11 @@ def _is_label(text: str) -> bool:
 
 def _shows_something(code: Segment) -> bool:
     return any(line.pasted or (_PRINTS.search(line.text) and not indent_of(line.text)) for line in reversed(code.lines))
+
+
+def _last_statement(lines: list[Line]) -> int:
+    starts = (start for start, _ in logical_lines([line.text for line in lines]))
+    return max((i for i in starts if re.match(r"(?!else|elif|except|finally)[^\s#]", lines[i].text)), default=0)
 
 
 def _typed_lines(typed: str) -> list[Line]:

@@ -16,6 +16,7 @@ _REPR = re.compile(
     r"[(\[]*(?:tensor|array|Array|DeviceArray|Tensor|matrix|masked_array|dtype|device|torch\.Size|"
     r"torch\.return_types\.\w+|np\.(?:float|int|uint|complex|bool)\w*)\("
 )
+_CONTAINER = re.compile(r"(?:OrderedDict|FrozenDict|\w+Result)$")
 _VALUE_WORDS = frozenset({"nan", "inf", "NaN", "Inf", "nanj", "infj"})
 _CONTINUING = {"elif": "if 1: pass\n", "else": "if 1: pass\n", "except": "try: pass\n", "finally": "try: pass\n"}
 _FIRST_WORD = re.compile(r"\s*(\w*)")
@@ -132,9 +133,21 @@ def kind_of(statement: str) -> Kind:
     calls = [part for part in parts if isinstance(part, ast.Call)]
     if calls and _REPR.match(source) and all(_is_repr(call) for call in calls):
         return "value"
+    if calls and _is_container_of_reprs(parts):
+        return "value"
     if calls and re.match(r"(?!print\b)[\w.]+ \(", source):
         return "text"  # "Output (wrong)"
     return "code" if calls else "expression"
+
+
+def _is_container_of_reprs(parts: list[ast.AST]) -> bool:
+    """As in `{'w': tensor([1.])}` or `SVDResult(S=array([2.]))`: arrays of literals, and no other names."""
+    calls = [part for part in parts if isinstance(part, ast.Call)]
+    if not any(map(_is_repr, calls)) or not all(_is_repr(c) or _CONTAINER.match(dotted_name(c.func)) for c in calls):
+        return False
+    spelled = [call.func for call in calls] + [keyword.value for call in calls for keyword in call.keywords]
+    own = {id(node) for root in spelled for node in ast.walk(root)}
+    return all(id(part) in own or part.id in _VALUE_WORDS for part in parts if isinstance(part, ast.Name))
 
 
 def _is_repr(call: ast.Call) -> bool:

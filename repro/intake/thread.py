@@ -1,19 +1,15 @@
 """Chooses the program to run among the body, the reporter's follow-ups, a command's own block and attached files."""
 
-import ast
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from repro.intake import cues
 from repro.intake.frameworks import framework_of
-from repro.intake.listing import Segment, lines_of
-from repro.intake.names import names_in
+from repro.intake.inline import added_tests, inline_calls, inline_code
+from repro.intake.listing import Segment
 from repro.intake.notebook import attached_scripts
 from repro.intake.programs import Program, find_programs, rank
-from repro.intake.syntax import kind_of, parse
-
-MAX_INLINE_SPANS = 12
 
 
 @dataclass
@@ -40,7 +36,7 @@ def choose(
             after = [segment for follow_up in follow_ups[index + 1 :] for segment in _loose_outputs(follow_up)]
             return _inherit(chosen, original, after, "Took the script from the reporter's later comment.")
     original.outputs += [segment for follow_up in follow_ups for segment in _loose_outputs(follow_up)]
-    if original.program and not original.program.observes and (calls := _inline_calls(body, original.program)):
+    if original.program and not original.program.observes and (calls := inline_calls(body, original.program)):
         return _inherit(_best([*original.program.parts, *calls]), original, [], "Added the call that a sentence gives.")
     if _is_whole(original):
         return original
@@ -52,8 +48,10 @@ def choose(
         )
         if (chosen := _best(segments)).program and not is_imported and (_is_whole(chosen) or not original.program):
             return _inherit(chosen, original, [], f"Took the script from the attached {name}.")
-    if original.program is None and _is_whole(inline := _best(_inline_code(body))):
+    if original.program is None and _is_whole(inline := _best(inline_code(body))):
         return _inherit(inline, original, [], "Took the script from code inside sentences.")
+    if original.program is None and _is_whole(added := _best(added_tests(body))):
+        return _inherit(added, original, [], "Took the test that a pasted diff adds.")
     return original
 
 
@@ -95,35 +93,3 @@ def _loose_outputs(segments: list[Segment]) -> list[Segment]:
         len(segments),
     )
     return [segment for segment in segments[:end] if segment.kind == "output" and not segment.quoted]
-
-
-def _inline_code(body: list[Segment]) -> list[Segment]:
-    prose = "\n".join(segment.text for segment in body if segment.kind == "prose" and not segment.quoted)
-    spans = dict.fromkeys(span.strip() for span in re.findall(r"`([^`\n]{1,500})`", prose))
-    code = [span for span in spans if kind_of(span) == "code" and _has_arguments(span)][:MAX_INLINE_SPANS]
-    lines = lines_of("\n".join(code))
-    for line in lines:
-        line.echo = True
-    return [Segment("code", lines, fenced=True)] if code else []
-
-
-def _inline_calls(body: list[Segment], program: Program) -> list[Segment]:
-    """Where the block only defines things and a sentence says "`f(3)` gives nan"."""
-    own = program.bound - program.imported
-    lines = [
-        line
-        for segment in _inline_code(body)
-        for line in segment.lines
-        if (tree := parse(line.text)) and own & (needed := set(names_in(tree).needed)) and needed <= program.bound
-        if isinstance(tree.body[0], ast.Expr) and line.text not in program.source
-    ]
-    return [Segment("code", lines, fenced=True)] if lines else []
-
-
-def _has_arguments(span: str) -> bool:
-    """`torch.sum()` names a function; `torch.ones(3).sum()` computes something."""
-    tree = parse(span)
-    if tree is None or re.search(r"seed\(|set_|\.\.\.", span):
-        return False
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    return span.startswith(("import ", "from ")) or any(call.args for call in calls)

@@ -2,7 +2,7 @@
 
 import re
 
-from repro.intake.report import Claim, Raised
+from repro.intake.report import Claim, Raised, Report
 
 MIN_WORDS_TO_JUDGE = 12
 
@@ -30,13 +30,16 @@ _NEVER_NUMERICAL = frozenset(
 _WRONG_VALUE = re.compile(
     r"(?i)\b(?:wrong(?:ly)?|incorrect(?:ly)?|inaccura\w+|inconsisten\w+|mismatch\w*|discrepanc\w+|nans?|infs?|"
     r"garbage|diverg\w+|"
-    r"(?:over|under)flows?|off by|disagree\w*|non-?determinis\w+|race condition|flaky|(?:precision|"
+    r"(?<!buffer[- ])(?<!stack[- ])(?:over|under)flows?|"
+    r"off by|disagree\w*|non-?determinis\w+|race condition|flaky|(?:precision|"
     r"accuracy) (?:loss|issue|problem|drop|error)s?|"
     r"los(?:s of|es) (?:precision|accuracy)|numerical(?:ly)? (?:error|issue|differen|unstable|instab)\w*|all zeros?|"
     r"(?:not|\w+n't) (?:\w+ )?(?:match|equal|agree|correct|close|repeatable|deterministic|the same)|"
     r"differ\w* (?:\w+ ){0,2}(?:results?|outputs?|values?|answers?|gradients?|numbers?|predictions?)|"
-    r"(?:results?|outputs?|values?|gradients?|boxes|predictions?|loss|logits) (?:\w+ ){0,3}(?:differ\w*|changes?|"
+    r"(?:results?|outputs?|values?|gradients?|boxes|predictions?|loss|logits|accuracy) "
+    r"(?:\w+ ){0,4}(?:differ\w*|changes?|"
     r"var(?:y|ies))|"
+    r"(?:another|changes the) (?:results?|outputs?|values?|answers?|gradients?)|less (?:accurate|precise)|"
     r"falsch\w*|incorrect[oa]s?|errad[oa]s?|faux|fausses?)\b|不一[致样]|不对|不正确|结果错误|精度(?:问题|损失|下降)|"
     r"误差|неверн|неправильн"
 )
@@ -73,7 +76,8 @@ _SPEED = re.compile(
 )
 _CRASH = re.compile(
     r"(?i)\b(?:seg(?:mentation )?fault\w*|sigsegv|core dumped|crash\w*|hangs?|deadlock\w*|freezes|"
-    r"illegal (?:instruction|memory)|abort\w*)\b"
+    r"illegal (?:instruction|memory)|abort\w*|"
+    r"(?:sig)?fpe|floating[- ]point exception|buffer[- ]overflow|AddressSanitizer)\b"
 )
 _TIMING_CODE = re.compile(
     r"\btime\.(?:time|perf_counter|monotonic)|\btimeit\b|\bperf_counter\(|elapsed_time|benchmark\.Timer"
@@ -84,6 +88,10 @@ _REFUSAL = re.compile(
 )
 _ABOUT_RESULTS = re.compile(
     r"(?i)\b(?:differ\w*|accuracy|results?|outputs?|gradients?|loss|values?|round\w*|precision)\b"
+)
+_SURPRISE = re.compile(
+    r"(?i)\b(?:differ\w*|should|unexpected\w*|instead of|too (?:large|big|small|high|low)|drifts?|depends? on|"
+    r"errors?|lose|loses|accura\w+|(?:far|way|is|are) off)\b"
 )
 _ENGLISH = re.compile(r"(?i)\b(?:the|is|to|and|of|it|this|with|i|for)\b")
 _PRECISION = re.compile(r"(?i)b?float(?:16|32|64)|\b[fb]p?(?:16|32|64)\b|half|dtype|\bu?int(?:8|64)")
@@ -127,6 +135,26 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     # With too little to judge by, asking for a script helps more than turning the report away.
     words = len(prose.split())
     return bool(script or claims) or words < MIN_WORDS_TO_JUDGE or len(_ENGLISH.findall(prose)) < words / 20
+
+
+def complains_of_values(report: Report) -> bool:
+    """Stricter than `numerical`, which gives the benefit of the doubt: the reporter objects to a value or a dtype."""
+    if not report.numerical:
+        return False
+    if any(claim.raised and is_numerical_error(claim.raised) for claim in report.claims):
+        return True
+    if any(claim.role == "expected" or claim.judged == "wrong" for claim in report.claims):
+        return True
+    if report.script and any(not claim.raised and not claim.in_prose for claim in report.claims):
+        return True
+    # A script may say `inf` or `mismatch` without anyone complaining. Its comments are the reporter's words.
+    code = {line.strip() for script in (report.script, *report.alternatives) for line in (script or "").split("\n")}
+    words = "\n".join(line.partition("#")[2] if line.strip() in code else line for line in report.text.split("\n"))
+    if _WRONG_VALUE.search(_DENIED.sub("", words)):
+        return True
+    if _PRECISION.search(report.title) and _REFUSAL.search(report.title):
+        return True
+    return bool(report.claims or report.script) and bool(_SURPRISE.search(words) and _ABOUT_RESULTS.search(words))
 
 
 def _is_about_something_else(prose: str, text: str, script: str, complaints: int) -> bool:

@@ -11,7 +11,8 @@ _IS_OFF = r"(?:is |was )?(?:disabled|(?:turned |switched )?off)"
 _SWITCHES = {
     "tf32-off": rf"allow_tf32 ?= ?False|{_OFF} (?:the )?tf32|tf32 {_IS_OFF}|precision.{{0,20}}(?:highest|ieee)|"
     rf"use_tf32\W{{1,6}}0",
-    "float64": r"float64|fp64|\bf64|\.double\(\)|\b(?:in|with|to|using) double|double precision|"
+    "float64": r"(?<!matches )(?<!match )(?<!than )(?<!vs )(?<!against )(?<!from )(?:float64|fp64)|"
+    r"\bf64|\.double\(\)|\b(?:in|with|to|using) double|double precision|"
     r"(?<![a-z])x64 enabled|enabl\w+.x64|with x64",
     "cudnn-off": rf"cudnn_off ?= ?True|cudnn\.enabled ?= ?False|{_OFF} cudnn\b(?!\.| auto| bench)|cudnn {_IS_OFF}",
     "cudnn-on": r"cudnn_off ?= ?False|(?:with|enabling) cudnn\b(?![._ ]?(?:is )?(?:disabled|off|enabled ?=|\d|v\d|"

@@ -17,16 +17,20 @@ _PACKAGES = {
 }
 _BETWEEN = r"(?:[\s:=|(),`*'\"@-]|version|wheel|package|release|build|from pip|is|>=){0,40}?"
 _DUMP_ROWS = {
-    "mxnet": rf"-MXNet Info-+\n(?:[^-\n].*\n){{0,3}}?Version *: *{VERSION}",
+    "mxnet": rf"-MXNet Info-+\n(?:[^-\n].*\n){{0,3}}?(?:\(')?Version *:[ ',]*{VERSION}",
     "torch": rf"PyTorch version(?: \(e\.g\.[^)\n]*\))?: *{VERSION}",
     "jax": rf"(?m:^ *jax: +){VERSION}",
-    "onnxruntime": rf"ONNX Runtime Version(?: or Commit ID)?[\s:*]+{VERSION}",
-    "numpy": rf"(?:NumPy Versions|NumPy/Python version information)[\s:*`]+(?!3\.){VERSION}",
+    "onnxruntime": rf"ONNX Runtime Version(?: or Commit ID)?"
+    rf"[\s:*]+(?:[\d.]+ ?(?:/|->|vs\.?) ?)?{VERSION}",
+    "numpy": rf"(?:NumPy Versions|NumPy/Python version information|Runtime information|'numpy_version')"
+    rf"[\s:*`']+(?!3\.){VERSION}",
 }
 _PLAUSIBLE_MAJORS = {"mxnet": "012", "torch": "0123", "jax": "01", "onnxruntime": "012", "tvm": "01", "numpy": "123"}
 _BARE = re.compile(rf"(?i)(?:\b(?:on|in|with|since|to|version:?|release|using|running) |^|\()`?{VERSION}")
 _OTHER_PRODUCT = re.compile(
-    r"(?i)(?:python|cuda|cudnn|numpy|ubuntu|gcc|driver|onnx|opset|scipy|vision|jaxlib|pip)\W{0,3}(?:\w+ )?$"
+    r"(?i)(?:python|cuda|cudnn|numpy|ubuntu|gcc|driver|"
+    r"onnx|opset|scipy|vision|jaxlib|pip|os|os ?x|clang|llvm|cmake|rocm|"
+    r"tensorflow|keras|transformers|tensorrt)\W{0,3}(?:\w+ ){0,2}$"
 )
 _COMMIT = re.compile(
     r"(?i)(?:commit(?: hash| id)?|git ?hash|\bsha|\+git|\.dev\d* \(|\b(?:master|main) (?:at|"
@@ -53,7 +57,7 @@ def find_release(framework: str, text: str, sentences: list[str]) -> Release | N
     plausible = (
         release
         for release in _releases(framework, text, sentences)
-        if release.version[0] in _PLAUSIBLE_MAJORS[framework]
+        if release.version.partition(".")[0] in set(_PLAUSIBLE_MAJORS[framework])
     )
     return next(plausible, None)
 
@@ -64,9 +68,12 @@ def _releases(framework: str, text: str, sentences: list[str]) -> Iterator[Relea
         yield Release(row[1], row[2] or "")
     alias = {"mxnet": "mx", "numpy": "np", "onnxruntime": "ort"}.get(framework, framework)
     if shown := re.search(
-        rf"\b(?:{alias}|{framework})\.__version__[)\"' ]*(?:#|\n(?:Out\[\d+\]:)?)[ '\"]*{VERSION}", text
+        rf"\b(?:{alias}|{framework})\.__version__(?:, ?sys\.version)?"
+        rf"[)\"' ]*(?:#|[-=:]>?|\n(?:Out\[\d+\]:)?)[ '\"]*{VERSION}",
+        text,
     ):
         yield Release(shown[1], shown[2] or "")
+    yield from _printed_releases((alias, framework), text)
     for listed in re.finditer(rf"(?im)^[ |*-]{{0,8}}(?:\[\w+\] )?{named}(?: +\w+_\w+ +\w+| \(\w+\))?[ |`]*$", text):
         yield Release(listed[2], listed[3] or "", listed[1])
     if shown := re.search(rf"(?i)Name: ({_PACKAGES[framework]})\nVersion: {VERSION}", text):
@@ -83,6 +90,13 @@ def _releases(framework: str, text: str, sentences: list[str]) -> Iterator[Relea
             is_full = found[1].count(".") > 1 or re.search(r"(?i)version|release|v\d", found[0])
             if is_full and not _OTHER_PRODUCT.search(part[max(0, found.start(1) - 30) : found.start(1)]):
                 yield Release(found[1], found[2] or "")
+
+
+def _printed_releases(modules: tuple[str, ...], text: str) -> list[Release]:
+    """Where a script prints versions, they come out in its order, each on a line of its own."""
+    asked = re.findall(r"(?m)^print\((\w+)\.__version__\)", text)
+    printed = re.findall(rf"(?m)^(?=\d+\.\d+\.\d){VERSION}$", text) if asked else []
+    return [Release(*version) for module, version in zip(asked, printed, strict=False) if module in modules]
 
 
 def _parts_about_the_fault(sentences: list[str]) -> Iterator[str]:

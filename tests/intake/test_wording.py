@@ -2,7 +2,8 @@
 
 import pytest
 
-from repro.intake.parse import parse_report
+from repro.intake.parse import parse_report, parse_script
+from repro.intake.topic import complains_of_values
 
 GPU_SCRIPT = "import mxnet as mx\nprint(mx.nd.ones(3, ctx=mx.gpu()).sum())"
 
@@ -24,6 +25,7 @@ def read(sentence, title="Odd sum", script=GPU_SCRIPT):
         ("It is fine on the CPU with mxnet 1.9.1.", "mxnet", "1.9.1"),
         ("Seen on 1.7.0 (1.6.0 is fine).", "mxnet", "1.7.0"),
         ("I use mxnet-mkl 1.4.1 and the result is correct only for small inputs.", "mxnet-mkl", "1.4.1"),
+        ("It happens on macOS Sonoma version 14.2.1.", "mxnet", None),
         ("I have not tried 2.0.0 yet. We run v1.x.", "mxnet", None),
         ("gluoncv 0.10.5, mxnet_cu102 1.7.0", "mxnet-cu102", "1.7.0"),
     ],
@@ -47,6 +49,7 @@ def test_version(sentence, package, version):
         ("Does NVIDIA_TF32_OVERRIDE=0 fix it?", {}),
         ("The bug goes away on the CPU.", {"cpu": True}),
         ("The error is 1e-3 on the GPU while float64 gives the right answer.", {"float64": True}),
+        ("The CPU matches float64 exactly.", {}),
         ("The GPU result should match the CPU result.", {}),
         ("> NVIDIA_TF32_OVERRIDE=0 works for me.", {}),
     ],
@@ -98,8 +101,78 @@ def test_card(sentence, gpu, capability):
         ("Support bfloat16 in sum", "It would be nice to have, to avoid overflow.", False),
         ("Docs for sum give the wrong default", "The documentation says axis=0.", False),
         ("Cannot install on Python 3.12", "pip finds no wheel.", False),
+        ("heap-buffer-overflow in sum", "The sanitizer stops the process.", False),
         ("sum hangs on two GPUs", "The process never returns.", False),
     ],
 )
 def test_numerical(title, sentence, numerical):
     assert read(sentence, title).numerical is numerical
+
+
+@pytest.mark.parametrize(
+    ("sentence", "claims"),
+    [
+        ("It ought to be about 0.6, 0.3, 0.05.", [("expected", "[0.6, 0.3, 0.05]")]),
+        ("I get 1, 2 and nan.", [("got", "[1, 2, nan]")]),
+        ("It should be 3, 2 of them are missing.", [("expected", "3")]),
+        ("There is no way to get NaN from ones.", []),
+        ("A count cannot become inf, and it never returns 0.", []),
+        ("It does not give 3, it gives 4.", [("got", "4")]),
+        ("I did not expect nan.", []),
+        ("By hand the second entry is -0.5.", [("expected", "-0.5")]),
+        ("I typed it in by hand but the result is 7.", [("got", "7")]),
+        ("It should logically be exactly 2.", [("expected", "2")]),
+        ("It produces 2 + epsilon.", []),
+        ("I expect gradient [1., 0.] here.", [("expected", "[1., 0.]")]),
+        ("`scipy.special.expit(3)` returns `0.9526`.", [("expected", "0.9526")]),
+        ("It gives `[1. 2.]` with one build but `[1. 3.]` with the other.", []),
+    ],
+)
+def test_values_in_sentences(sentence, claims):
+    assert [(claim.role, claim.text) for claim in read(sentence).claims] == claims
+
+
+def test_each_value_keeps_its_own_device_and_verdict():
+    claims = read("The GPU gives 0.25 where the CPU gives 0.5. It returns nan on the TPU (it works with jit).").claims
+    assert [(claim.device, claim.judged) for claim in claims] == [("gpu", None), ("cpu", None), ("tpu", None)]
+
+
+def test_as_expected_in_a_comment_marks_a_result_right():
+    (claim,) = read("", script="import torch\nprint(torch.ones(1))  # tensor([1.]) as expected").claims
+    assert (claim.role, claim.judged) == ("got", "right")
+
+
+@pytest.mark.parametrize(
+    ("title", "sentence", "complains"),
+    [
+        ("Odd sum", "The result is wrong.", True),
+        ("Odd sum", "It should be 3.", True),
+        ("Odd sum", "```\n[2.]\n```", True),
+        ("sum rejects float16", "See above.", True),
+        ("Odd sum", "Could someone look at this?", False),
+        ("Odd sum", "There is no nan here, I only wonder about the style.", False),
+        ("sum is slow", "The result is wrong for a fast library.", False),
+    ],
+)
+def test_complains_of_values(title, sentence, complains):
+    script = "import mxnet as mx\nprint(mx.nd.ones(3).clip(0, float('inf')))"
+    assert complains_of_values(read(sentence, title, script)) is complains
+
+
+@pytest.mark.parametrize(("statement", "runs"), [("while True: pass", True), ("def f(x): return x", False)])
+def test_a_script_must_do_something(statement, runs):
+    assert (not parse_script(f"import numpy as np\n{statement}").missing) is runs
+
+
+@pytest.mark.parametrize(
+    ("commands", "arguments"),
+    [
+        ("Fine:\n```\npython t.py 1\n```\nWrong:\n```\npython t.py 2\n```", "['2']"),
+        ("```\npython t.py 1\npython t.py 2\n```", None),
+        ("```\npython t.py weights/net.params\n```", None),
+    ],
+)
+def test_arguments_are_supplied_only_where_they_are_certain(commands, arguments):
+    report = read(commands, script="import sys\nprint(int(sys.argv[1]) / 3)")
+    assert (report.script.partition("sys.argv[1:] = ")[2].partition("\n")[0] or None) == arguments
+    assert bool(report.missing) is (arguments is None)

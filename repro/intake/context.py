@@ -1,0 +1,62 @@
+"""What a script leaves out and the words around it supply: its command line, and the device that it names."""
+
+import ast
+import re
+import shlex
+
+from repro.intake import cues
+from repro.intake.names import names_in
+from repro.intake.report import Device
+from repro.intake.syntax import dotted_name, nodes_of
+
+MAX_COMMANDS = 20
+
+_COMMAND = re.compile(r"\bpython[\d.]* +(?!\S*(?:diagnose|collect_env|setup))[\w./-]+\.py +([^`\n#|>&;]{1,200})")
+_ARGUMENT = re.compile(r"-{0,2}[\w-]+(?:=[\w:,+-]+)?|(?:--[\w-]+=)?-?\d*\.\d+(?:e-?\d+)?|cuda:\d")
+_DEVICES = {
+    ("torch", "device"): ('"cpu"', '"cuda"'),
+    ("mxnet", "ctx"): ("mx.cpu()", "mx.gpu()"),
+    ("mxnet", "context"): ("mx.cpu()", "mx.gpu()"),
+}
+DEVICE_NAMES = frozenset(name for _, name in _DEVICES)
+
+
+def supplied_statements(tree: ast.Module, framework: str | None, text: str, device: Device | None) -> list[str]:
+    """Assignments to put ahead of the script's first statement."""
+    needed = names_in(tree).needed
+    statements = [
+        f"{name} = {values[device == 'gpu']}"
+        for (owner, name), values in _DEVICES.items()
+        if owner == framework and name in needed and _is_only_passed_on(name, tree)
+    ]
+    reads_arguments = any(
+        dotted_name(node).endswith(("sys.argv", ".parse_args"))
+        for node in nodes_of(tree)
+        if isinstance(node, ast.Attribute)
+    )
+    if reads_arguments and (arguments := _arguments_in(text)):
+        statements.append(f"sys.argv[1:] = {arguments!r}")
+    return statements
+
+
+def _is_only_passed_on(name: str, tree: ast.Module) -> bool:
+    """`ctx[0]` or `ctx.save_for_backward` shows that the name holds something else than one device."""
+    inspected = (node.value for node in nodes_of(tree) if isinstance(node, ast.Attribute | ast.Subscript))
+    return not any(isinstance(value, ast.Name) and value.id == name for value in inspected)
+
+
+def _arguments_in(text: str) -> list[str]:
+    """Those of the only command line, or of the only one that is called wrong. Never any that name a file."""
+    commands: dict[str, bool] = {}
+    for found, _ in zip(_COMMAND.finditer(text), range(MAX_COMMANDS), strict=False):
+        before = text[max(0, found.start() - 200) : found.start()].split("\n")
+        lead = next((line for line in reversed(before) if re.search(r"[^\W\d]{2} [^\W\d]|\w:$", line)), "")
+        is_marked = re.search(r"(?:^|[`$>]) ?(?:\w+=\S+ )*$", before[-1])
+        if is_marked:  # in a bare sentence, nothing tells where the arguments end
+            commands[found[1].strip()] = cues.judgement(lead) == "wrong"
+    chosen = list(commands) if len(commands) == 1 else [command for command, is_wrong in commands.items() if is_wrong]
+    try:
+        arguments = shlex.split(chosen[0]) if len(chosen) == 1 else []
+    except ValueError:
+        return []
+    return arguments if all(map(_ARGUMENT.fullmatch, arguments)) else []
