@@ -60,7 +60,8 @@ class Case:
     def within_rounding(self) -> bool:
         """The gap is no larger than the script's types explain by themselves."""
         gaps = [reading.relative for reading in self.anchor.tally.readings if reading.relative is not None]
-        known = bool(gaps) and self.evidence.symptom.knows_right
+        poisoned = any(switch.role is Role.POISON for switch in self.anchor.cell.switches)
+        known = bool(gaps) and self.evidence.symptom.knows_right and not poisoned
         return known and max(gaps) <= rounding_level(self.evidence.baseline)
 
     def result(self, tally: Tally) -> str:

@@ -24,7 +24,7 @@ def judge(case: Case) -> Judgement:
     if cure:
         return None
     newer = _on_newest_release(case)
-    if not fault and not newer:
+    if not newer and (not fault or any(tally.cured for tally in wide)):
         return None
     still = [tally.label for tally in wide + tried if tally.persists]
     sentences = [describe_fault(fault)] if fault else []

@@ -5,6 +5,7 @@ import math
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe
 from repro.experiment.cell import Role
 from repro.experiment.run import Check, Run
+from repro.experiment.tally import Tally
 from repro.verdict import CauseId, Confidence, State
 
 ID = CauseId.OVERFLOW
@@ -20,8 +21,9 @@ MAX_INTEGER_SITES = 8
 def judge(case: Case) -> Judgement:
     if case.evidence.symptom.is_error or not case.anchor.steady:
         return None
-    if integers := case.evidence.first_cure(case.anchor, case.evidence.switches(Role.INTEGERS)[:1])[0]:
-        return _integer_overflow(case, case.cure(integers))
+    for integers in case.evidence.test(case.anchor, case.evidence.switches(Role.INTEGERS)[:1]):
+        if integers.cured or integers.maybe_right:
+            return _integer_overflow(case, integers)
     audited = case.audit()
     check = _out_of_range(case, audited)
     if check is None and not _is_not_finite(case):
@@ -41,6 +43,8 @@ def judge(case: Case) -> Judgement:
         ):
             return None
         return Shown(("A value does not fit its type when the array is made.", case.cure(cure)), Confidence.LIKELY)
+    if check.status == "range" and (other := case.first_cure(Role.BACKEND)[0]):
+        return Excluded(f"the same type is enough with {other.label}")
     verb = "loses a value to zero: it is too small for" if check.status == "underflow" else "leaves the range of"
     sentences = [f"{describe(check)} {verb} {check.dtype}.", *([case.cure(cure)] if cure else [])]
     accumulator = case.first_cure(Role.ACCUMULATOR)[0]
@@ -60,16 +64,17 @@ def _out_of_range(case: Case, audited: Run) -> Check | None:
     return audited.first_check("underflow") if lost and not audited.first_check("stalled") else None
 
 
-def _integer_overflow(case: Case, cure: str) -> Shown:
-    switch = case.evidence.switches(Role.INTEGERS)[0]
+def _integer_overflow(case: Case, wide: Tally) -> Shown:
+    """Integer arithmetic is exact, so a result that int64 changes has wrapped, even if the right one is not stated."""
+    switch = wide.cell.switches[-1]
+    cure = case.cure(wide) if wide.cured else f"With {wide.label} it gives {case.result(wide)}."
+    at_most = Confidence.CONFIRMED if wide.cured else Confidence.LIKELY
     sites = [site for site in case.evidence.baseline.trace.sites if any("int" in dtype for dtype in site.dtypes)]
     # From the end, since a cast also widens whatever is computed from its result.
     for site in reversed(sites[:MAX_INTEGER_SITES]):
-        alone = switch.narrowed(f"`{site.operator}` only", operator=site.operator).model_copy(
-            update={"role": Role.LOCATE}
-        )
-        if case.evidence.first_cure(case.anchor, [alone])[0]:
-            return Shown(
-                (f"`{site.operator}` wraps around in {site.dtypes[0]}.", cure), operator=site.operator, line=site.line
-            )
-    return Shown(("An integer wraps around.", cure))
+        alone = switch.narrowed(f"`{site.operator}` only", operator=site.operator)
+        (tally,) = case.evidence.test(case.anchor, [alone.model_copy(update={"role": Role.LOCATE})])
+        if tally.cured or (tally.maybe_right and tally.signatures == wide.signatures):
+            wraps = f"`{site.operator}` wraps around in {site.dtypes[0]}."
+            return Shown((wraps, cure), at_most, site.operator, site.line)
+    return Shown(("An integer wraps around.", cure), at_most)

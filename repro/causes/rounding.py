@@ -69,7 +69,7 @@ def _wider(case: Case) -> tuple[Tally | None, list[Tally]]:
 def _doubts(case: Case, audited: Run) -> list[str]:
     unchecked = sorted({check.operator for check in audited.checks if check.status == "unchecked"})
     doubts = []
-    if not case.within_rounding and (unchecked or not audited.checks):
+    if case.evidence.symptom.knows_right and not case.within_rounding and (unchecked or not audited.checks):
         names = ", ".join(f"`{name}`" for name in unchecked) or "the operators"
         doubts.append(f"The gap is large, and {names} could not be checked.")
     if not case.anchor.cell.emulated and case.evidence.symptom.read(audited).state is not State.SHOWS:

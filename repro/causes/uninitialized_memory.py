@@ -38,10 +38,8 @@ def judge(case: Case) -> Judgement:
         return None
     if not _differ(zeros, large):
         return Excluded("the result is the same whatever new memory is filled with")
-    if (
-        large.hits + sum(reading.state is State.OTHER for reading in large.readings) < count
-        and not evidence.symptom.across_runs
-    ):
+    wrong = sum(reading.state in (State.SHOWS, State.OTHER) for reading in large.readings)
+    if wrong < count and zeros.signatures & large.signatures:
         return None
     audited = evidence.audit(cells[1])
     check = audited.first_check("unwritten") or audited.fault

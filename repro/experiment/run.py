@@ -24,7 +24,7 @@ class Output(Value):
     line: int
     top: int  # the line, at the script's top level, that led to it
     text: str
-    gap: bool  # it shows the result of a comparison
+    gaps: int = 0  # how many of the values that it shows are results of a comparison
 
 
 class Comparison(Value):

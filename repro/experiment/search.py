@@ -104,7 +104,7 @@ def _as_other_garbage(evidence: Evidence) -> Anchor | None:
     cells = [Cell(switches=(poison,)) for poison in evidence.switches(Role.POISON)[:2]]
     runs = evidence.need(*evidence.prepared(cells))
     readings = [evidence.symptom.read(run) for run in runs]
-    if not cells or readings[1].state is not State.OTHER or readings[0].signature == readings[1].signature:
+    if not cells or readings[0].state is State.SHOWS or readings[0].signature == readings[1].signature:
         return None
     zeros, large = (evidence.tally(evidence.repeats(cell, range(2))) for cell in cells)
     if len(zeros.signatures) != 1 or not zeros.proof or not large.proof or large.signatures & zeros.signatures:

@@ -139,3 +139,23 @@ def test_a_spent_budget_reports_what_was_learned_and_skipped(runner):
 def test_each_cause_has_two_sentences_and_a_page(cause):
     assert len(re.findall(r"\.(?: |$)", CAUSES[cause].EXPLANATION)) == 2
     assert f"## `{cause}`" in (ROOT / "docs/causes.md").read_text()
+
+
+@pytest.mark.parametrize(
+    ("script", "pasted", "cause"),
+    [
+        ("x = mx.nd.empty((40, 50))\nx += 1\nprint(x.max().asscalar())", "19571.25", "uninitialized-memory"),
+        ("x = mx.nd.array([200], dtype='uint8')\nprint((x + x).asscalar())", "144", "overflow"),
+        ("for t in (2.0, 10.0, 100.0):\n    print(t, mx.nd.exp(mx.nd.array([t])).log().asscalar())", "", "overflow"),
+        (
+            "x = mx.nd.array(np.full((400000, 2), 0.1)).asnumpy()\nassert abs(x.mean(axis=0) - 0.1).max() < 1e-6",
+            "",
+            "rounding",
+        ),
+    ],
+    ids=["garbage of another size", "no expected value", "rows of a loop", "a sum in numpy"],
+)
+def test_a_cause_is_found_where_the_paste_says_little(triage, script, pasted, cause):
+    code = f"```python\nimport mxnet as mx, numpy as np\n{script}\n```\n"
+    verdict = triage(f"# The result is wrong\n{code}" + (f"```\n{pasted}\n```\n" if pasted else "") + "mxnet 1.9.1")
+    assert [(each.id, each.confidence != "suspected") for each in verdict.causes] == [(cause, True)]

@@ -3,7 +3,7 @@
 import pytest
 
 from repro.experiment.cell import Cell, Role, Switch
-from repro.experiment.run import Failure, Output, Run
+from repro.experiment.run import Check, Failure, Output, Run
 from repro.experiment.symptom.derive import derive_symptom
 from repro.experiment.symptom.printed import split_rows
 from repro.intake.report import Claim, Raised, Report
@@ -14,8 +14,8 @@ SWITCHED = Cell(switches=(Switch(label="other", role=Role.BACKEND),))
 EMULATED = Cell(switches=(Switch(label="TF32", role=Role.TF32),))
 
 
-def printing(*texts, cell=None, **more):
-    outputs = tuple(Output(line=line, top=line, text=text + "\n", gap=False) for line, text in enumerate(texts, 1))
+def printing(*texts, cell=None, gaps=0, **more):
+    outputs = tuple(Output(line=line, top=line, text=text + "\n", gaps=gaps) for line, text in enumerate(texts, 1))
     return Run(cell=cell or Cell(), ending=Ending.FINISHED, outputs=outputs, **more)
 
 
@@ -117,3 +117,36 @@ def test_malformed_records_from_the_sandbox_are_dropped():
     records = ({"kind": "check", "status": "made up"}, {"kind": "trace", "sites": 7}, {"kind": "output"}, {})
     run = Run.from_result(Cell(), RunResult(ending=Ending.FINISHED, records=records))
     assert (run.checks, run.outputs, run.trace.sites) == ((), (), ())
+
+
+@pytest.mark.parametrize(
+    ("layout", "gaps"),
+    [("max diff {} (largest value 52.5)", 0), ("52.5 52.5 {}", 1), ("loss 0.0001 err {}", 1), ("step 3 0.0 {}", 2)],
+)
+def test_values_printed_beside_a_gap_are_not_part_of_it(layout, gaps):
+    symptom = symptom_of(printing(layout.format(0.0), gaps=gaps), layout.format(0.004))
+    states = [symptom.read(printing(layout.format(gap), gaps=gaps)).state for gap in (0.0, 0.003)]
+    assert states == ["absent", "shows"]
+
+
+@pytest.mark.parametrize("layout", ["cpu 2.5 gpu {}", "[1. 2.5] [1. {}]"])
+def test_two_columns_of_one_row_are_compared(layout):
+    symptom = symptom_of(printing(layout.format(2.5)), layout.format(2.502))
+    states = [symptom.read(printing(layout.format(value), cell=EMULATED)).state for value in (2.5, 2.501, 2.9)]
+    assert states == ["absent", "shows", "other"]
+
+
+def test_another_result_is_not_called_wrong_where_the_right_one_is_unknown():
+    baseline = printing("[0. 0.]")
+    reading = symptom_of(baseline, "[0. 0.]").read(printing("[6e-08 6e-08]", cell=SWITCHED))
+    assert (reading.state, reading.maybe_right) == ("other", True)
+
+
+def test_a_marginal_operator_is_not_blamed_where_a_graph_is_far_out():
+    about = {"line": 1, "status": "wrong", "dtype": "float32", "allowed": 4e-6}
+    marginal = Check(operator="tanh", phase="forward", error=4e-4, overall=1e-7, **about)
+    graph = Check(operator="add_n", phase="graph", error=0.3, **about)
+    gross = Check(operator="dot", phase="forward", error=0.3, **about)
+    assert printing(checks=(marginal,)).fault == marginal
+    assert printing(checks=(marginal, graph)).fault == graph
+    assert printing(checks=(marginal, graph, gross)).fault == gross

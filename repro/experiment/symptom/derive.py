@@ -8,7 +8,7 @@ from repro.experiment.run import Run
 from repro.experiment.symptom.alignment import Pasted, align
 from repro.experiment.symptom.audited import OperatorFault
 from repro.experiment.symptom.base import Symptom, rounding_level
-from repro.experiment.symptom.discrepancy import DEFINITE, Kind, candidates, present_in
+from repro.experiment.symptom.discrepancy import CLOSE_COLUMNS, DEFINITE, Kind, candidates, present_in
 from repro.experiment.symptom.figures import AnyGap, SameFigures, WrongFigures, beyond_rounding
 from repro.experiment.symptom.printed import rows_of
 from repro.experiment.symptom.raised import FAILED_CHECK, FailedCheck, OperatorError
@@ -70,7 +70,14 @@ def _from_first_run(report: Report, pasted: Pasted, baseline: Run, audited: Call
         return WrongFigures(rows, wrong, rows, stated=False)
     if fault := audited().fault:
         return OperatorFault(fault, stated=False)
-    if report.intermittent and rows and not any(each.kind in (Kind.GAP, Kind.TRUTH, Kind.PAIR) for each in right):
+    # Columns that are typically close and once far apart.
+    if apart := [each for each in wrong if each.kind is Kind.COLUMNS and (each.reported or 0) > CLOSE_COLUMNS]:
+        return WrongFigures(rows, apart, rows, stated=False)
+    if (
+        report.intermittent
+        and rows
+        and not any(each.kind in (Kind.GAP, Kind.TRUTH, Kind.PAIR, Kind.COLUMNS) for each in right)
+    ):
         return VaryingFigures(list(rows))
     if any(each.kind is not Kind.NOT_FINITE for each in right):
         return AnyGap(right, baseline)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import statistics
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -9,6 +10,8 @@ from repro.experiment.symptom.alignment import Pasted, Rows
 from repro.experiment.symptom.printed import RowKey, distance, magnitude
 
 MAX_PAIRED_ROWS = 24
+# Two halves of a row that are typically this close were printed to be compared.
+CLOSE_COLUMNS = 0.05
 
 
 class Kind(Enum):
@@ -18,6 +21,7 @@ class Kind(Enum):
     CPU = auto()  # a row differs from what the same statement prints on the CPU
     TRUTH = auto()  # a printed check has the reported truth value
     PAIR = auto()  # two rows of one shape differ
+    COLUMNS = auto()  # the two halves of one statement's rows differ
     CONSTANT = auto()  # a row differs from a value that the prose names
 
 
@@ -31,11 +35,23 @@ class Discrepancy:
     keys: tuple[RowKey, ...]
     target: tuple[float, ...] = ()
     reported: float | None = None
+    columns: tuple[tuple[int, ...], ...] = ()  # of a gap: the values of each row that are differences
+
+    def worst_key(self, rows: Rows) -> RowKey:
+        """Of a gap, or of columns."""
+        return max(zip(self._by_row(rows), self.keys, strict=True))[1]
+
+    def _by_row(self, rows: Rows) -> list[float]:
+        values = [rows[key].values for key in self.keys]
+        if self.kind is Kind.COLUMNS:
+            return list(map(_between_halves, values))
+        pairs = zip(values, self.columns, strict=True)
+        return [distance(tuple(row[index] for index in columns if index < len(row)), (0.0,)) for row, columns in pairs]
 
     def measure(self, rows: Rows, on_cpu: Rows) -> float:
         values = [rows[key].values for key in self.keys]
-        if self.kind is Kind.GAP:
-            return max(distance(row, (0.0,)) for row in values)
+        if self.kind in (Kind.GAP, Kind.COLUMNS):
+            return max(self._by_row(rows))
         if self.kind is Kind.NOT_FINITE:
             return 0.0 if all(math.isfinite(value) for row in values for value in row) else math.inf
         if self.kind is Kind.TRUTH:
@@ -50,20 +66,45 @@ class Discrepancy:
         return distance(values[0], other) / (magnitude(values[0], other) or 1)
 
 
+def _between_halves(row: tuple[float, ...]) -> float:
+    half = len(row) // 2
+    return distance(row[:half], row[half:]) / (magnitude(row) or 1)
+
+
+def _columns(rows: Rows) -> list[Discrepancy]:
+    """As from `print(ours, theirs)`, where each is a number or an array."""
+    by_statement: dict[int, list[RowKey]] = {}
+    for key, row in rows.items():
+        sides = len(row.values) if "[" not in row.text else row.arrays
+        if row.kind == "real" and sides == 2 and len(row.values) % 2 == 0:
+            by_statement.setdefault(key[0], []).append(key)
+    return [
+        Discrepancy(Kind.COLUMNS, tuple(keys))
+        for keys in by_statement.values()
+        if statistics.median(_between_halves(rows[key].values) for key in keys) < CLOSE_COLUMNS
+    ]
+
+
 def candidates(pasted: Pasted, rows: Rows, ours: Rows) -> list[Discrepancy]:
     """All that could be wrong with `rows`. `ours` tells which rows print a gap."""
     numeric = {key: row for key, row in rows.items() if row.kind != "truth"}
     found = [Discrepancy(Kind.EXPECTED, (key,), row.values) for key, row in pasted.expected.items() if key in rows]
-    gaps = tuple(key for key in numeric if ours[key].gap and key not in pasted.expected)
+    # A difference of which the reporter expected more is a result, such as a loss.
+    wanted = max(map(magnitude, pasted.constants), default=0) if len(numeric) == 1 else 0
+    results = {*pasted.expected, *(key for key, row in numeric.items() if wanted > magnitude(row.values) > 0)}
+    gaps = tuple(key for key in numeric if ours[key].gap and key not in results)
     for kind in ("real", "count"):
         keys = tuple(key for key in gaps if ours[key].kind == kind)
-        found += [Discrepancy(Kind.GAP, keys)] if keys else []
+        found += [Discrepancy(Kind.GAP, keys, columns=tuple(ours[key].gap_columns for key in keys))] if keys else []
     found += [Discrepancy(Kind.NOT_FINITE, (key,)) for key in numeric if key not in pasted.expected]
     found += [Discrepancy(Kind.CPU, (key,)) for key in pasted.on_cpu if key in numeric]
     found += [Discrepancy(Kind.TRUTH, (key,), row.values) for key, row in rows.items() if row.kind == "truth"]
     paired = [key for key in numeric if key not in gaps][-MAX_PAIRED_ROWS:]
+    columns = _columns({key: rows[key] for key in paired})
+    found += columns
     for first, second in itertools.combinations(paired, 2):
-        if len(rows[first].values) == len(rows[second].values):
+        one_table = any(first in each.keys and second in each.keys for each in present_in(columns, rows, {}))
+        if len(rows[first].values) == len(rows[second].values) and not one_table:
             found.append(Discrepancy(Kind.PAIR, (first, second)))
     for constant, key in itertools.product(pasted.constants, paired):
         if len(constant) in (1, len(rows[key].values)):

@@ -51,7 +51,7 @@ class WrongFigures(PrintedSymptom):
         self._pasted, self._baseline, self._all = pasted, baseline, found
         self._definite = [each for each in found if each.kind in DEFINITE]
         self._guessed = [each for each in found if each.kind not in DEFINITE]
-        pairs = [each for each in found if each.kind is Kind.PAIR]
+        pairs = [each for each in found if each.kind in (Kind.PAIR, Kind.COLUMNS)]
         closest = min((each.reported or 0 for each in pairs), default=0)
         self._tight = [each for each in pairs if (each.reported or 0) <= closest * SAME_ORDER]
         self._truths = [each for each in found if each.kind is Kind.TRUTH]
@@ -67,8 +67,8 @@ class WrongFigures(PrintedSymptom):
         self.description = "the script prints " + " and ".join(shown(pasted[key]) for key in self._worst_keys(pasted))
 
     def _worst_keys(self, rows: Rows) -> Sequence[RowKey]:
-        if self._main.kind is Kind.GAP:
-            return [max(self._main.keys, key=lambda key: distance(rows[key].values, (0.0,)))]
+        if self._main.kind in (Kind.GAP, Kind.COLUMNS):
+            return [self._main.worst_key(rows)]
         if self._shows_rows:
             changed = [key for key in self.keys if not matches(rows[key], self._pasted[key], OTHER_PROCESSOR_SLACK)]
             involved = {key for each in self._guessed for key in each.keys}
@@ -143,7 +143,7 @@ class WrongFigures(PrintedSymptom):
 
 def _covers_row(discrepancy: Discrepancy, rows: Rows) -> bool:
     """A lone number in the prose may be meant for one element only."""
-    return discrepancy.kind is Kind.PAIR or len(discrepancy.target) == len(rows[discrepancy.keys[0]].values)
+    return discrepancy.kind is not Kind.CONSTANT or len(discrepancy.target) == len(rows[discrepancy.keys[0]].values)
 
 
 def _collapsed(discrepancy: Discrepancy, size: float) -> bool:

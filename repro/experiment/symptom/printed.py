@@ -1,5 +1,6 @@
 """Reads the numbers out of printed or pasted text."""
 
+import itertools
 import math
 import re
 from collections import Counter
@@ -22,10 +23,12 @@ NUMBER = re.compile(
 COUNT_OF = re.compile(r"(?<![\w.])(\d{1,12}) ?(?:of|out of|/) ?(\d{1,12})(?![\w.])")
 TIMING = re.compile(r"\b(?:time|elapsed|took|speed|latency|throughput|ms|secs?|seconds)\b", re.IGNORECASE)
 GAP_WORDS = re.compile(r"diff|(?<![a-z])err|\bgap\b|mismatch|delta|deviation|allclose", re.IGNORECASE)
+SIZE_WORDS = re.compile(r"value|scale|ref|magnitude|size|tol|loss|output|result|expected|actual", re.IGNORECASE)
 COUNT_WORDS = re.compile(r"\b(?:bad|wrong|fail|corrupt|broken|incorrect)", re.IGNORECASE)
 # NaN or inf as a word of the label, as in "has nan: 3".
 NAMED_VALUE = re.compile(r"\b(?:nan|inf)s?\b(?=[a-z /-]{0,40}[:?]| (?:count|in|values?|entries)\b)", re.IGNORECASE)
 MAX_ROWS = 300
+SMALLER_THAN_VALUES = 20
 # Fewer digits than this may be a short form of an exact value, such as "16.", and not a rounded one.
 MIN_ROUNDED_DIGITS = 3
 
@@ -41,12 +44,22 @@ class PrintedRow:
     values: tuple[float, ...]
     precision: tuple[float, ...]  # half a unit of each number's last digit
     kind: str  # "real", "count" or "truth"
-    gap: bool = False
+    gap_columns: tuple[int, ...] = ()  # the values that are differences, and so should be zero
     trials: int = 1
 
+    @property
+    def gap(self) -> bool:
+        return bool(self.gap_columns)
 
-def split_rows(text: str, gap: bool = False) -> list[PrintedRow]:
-    rows = (_read_row(line, gap) for line in _logical_lines(DECORATION.sub("", text)))
+    @property
+    def arrays(self) -> int:
+        """How many stand side by side."""
+        depths = itertools.accumulate((each == "[") - (each == "]") for each in self.text)
+        return sum(each == "[" and depth == 1 for each, depth in zip(self.text, depths, strict=True))
+
+
+def split_rows(text: str, gaps: int = 0) -> list[PrintedRow]:
+    rows = (_read_row(line, gaps) for line in _logical_lines(DECORATION.sub("", text)))
     return [row for row in rows if row][:MAX_ROWS]
 
 
@@ -57,7 +70,7 @@ def rows_of(outputs: tuple[Output, ...]) -> dict[RowKey, PrintedRow]:
     # A long log matters at its start and at its end.
     half = MAX_ROWS // 2
     for output in outputs if len(outputs) <= MAX_ROWS else outputs[:half] + outputs[-half:]:
-        for row in split_rows(output.text, output.gap):
+        for row in split_rows(output.text, output.gaps):
             seen[output.line, output.top] += 1
             if len(rows) < 2 * MAX_ROWS:
                 rows[output.line, output.top, seen[output.line, output.top]] = row
@@ -77,7 +90,7 @@ def _logical_lines(text: str) -> Iterator[str]:
         yield " ".join(pending)
 
 
-def _read_row(line: str, gap: bool) -> PrintedRow | None:
+def _read_row(line: str, gaps: int) -> PrintedRow | None:
     if TIMING.search(line):
         return None
     text, line = " ".join(line.split()), NAMED_VALUE.sub("bad", line)
@@ -91,15 +104,35 @@ def _read_row(line: str, gap: bool) -> PrintedRow | None:
     label = NUMBER.sub(" ", line)
     kind = "real" if reals else "truth" if truths else "count"
     chosen = reals or truths or ([count[1]] if count else tokens)
+    values = tuple(float(token.lower() == "true") if kind == "truth" else float(token) for token in chosen)
+    columns = tuple(range(len(values)))
+    if not (gaps or GAP_WORDS.search(label) or (kind == "count" and (count or COUNT_WORDS.search(label)))):
+        columns = ()
+    elif kind == "real" and len(values) > max(gaps, 1) and "[" not in line:
+        columns = _gap_columns(line, values, gaps)
     return PrintedRow(
         text=text,
         words=frozenset(re.findall(r"[^\W\d]\w*", label.lower())) - {"array", "tensor", "devicearray", "np"},
-        values=tuple(float(token.lower() == "true") if kind == "truth" else float(token) for token in chosen),
+        values=values,
         precision=tuple(_half_unit(token) if kind == "real" else 0.0 for token in chosen),
         kind=kind,
-        gap=gap or bool(GAP_WORDS.search(label)) or (kind == "count" and bool(count or COUNT_WORDS.search(label))),
+        gap_columns=columns,
         trials=max(1, int(count[2])) if count else 1,
     )
+
+
+def _gap_columns(line: str, values: tuple[float, ...], gaps: int) -> tuple[int, ...]:
+    """A difference is often printed beside the values that it lies between, or beside their size."""
+    ends = [found.end() for found in NUMBER.finditer(line) if not re.fullmatch(r"(?i)[-+]?\d+|true|false", found[0])]
+    labels = [line[start:end] for start, end in itertools.pairwise([0, *ends])][: len(values)]
+    named = tuple(index for index, label in enumerate(labels) if GAP_WORDS.search(label))
+    if not gaps:
+        return tuple(index for index, label in enumerate(labels) if index in named or not SIZE_WORDS.search(label))
+    if len(named) == gaps:
+        return named
+    by_size = sorted(range(len(values)), key=lambda index: abs(values[index]))
+    stand_out = abs(values[by_size[gaps - 1]]) * SMALLER_THAN_VALUES <= abs(values[by_size[gaps]])
+    return tuple(sorted(by_size[:gaps])) if stand_out else named
 
 
 def _half_unit(token: str) -> float:

@@ -36,6 +36,10 @@ class Call:
         """Run the framework's operator again: in float64 if `wide`, else in the call's own types. May raise."""
         raise NotImplementedError
 
+    def compute_in_bfloat16(self) -> Array | None:
+        """The first output with bfloat16 in place of float16; None where the framework has no such type. May raise."""
+        return None
+
     def reference(self, inputs: Sequence[Array]) -> Array | None:
         """The first output from float64 inputs, by code that is not the framework's; None if there is none."""
         return None

@@ -13,6 +13,7 @@ from .call import Call
 
 # float64 kernels take their scalar arguments as float32.
 WIDE_KERNEL_SLACK = 1e-6
+BFLOAT16_IS_RIGHT = 0.1
 
 
 def widened(call: Call) -> list[Array]:
@@ -70,7 +71,7 @@ def _benign_status(call: Call, truth: Array) -> str:
 def _left_range(call: Call, truth: Array, exact: Any) -> bool:
     """The result, or a value that a kernel would form on the way, does not fit, and rescaling changes the error."""
     limits = FORMATS[call.working_type]
-    if largest_magnitude(truth) > limits.largest:
+    if largest_magnitude(truth) > limits.largest or _range_alone_mends(call, truth):
         return True
     sizes = [largest_magnitude(call.inputs[index]) for index in call.float_inputs]
     squares = [np.square(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
@@ -84,6 +85,16 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
         if _rescaling_mends(call, [index], exact):
             return True
     return len(call.float_inputs) > 1 and _rescaling_mends(call, call.float_inputs, exact)
+
+
+def _range_alone_mends(call: Call, truth: Array) -> bool:
+    """bfloat16 has fewer digits than float16, and more range. This also finds a constant that does not fit."""
+    if call.working_type != "float16" or np.isfinite(call.outputs[0]).all():
+        return False
+    with contextlib.suppress(Exception):
+        other = call.compute_in_bfloat16()
+        return other is not None and errors(other, truth, largest_magnitude(truth)).max() < BFLOAT16_IS_RIGHT
+    return False
 
 
 def _rescaling_mends(call: Call, indices: Sequence[int], exact: Any) -> bool:

@@ -12,7 +12,7 @@ CLOSENESS = re.compile(
 # Calls that keep a gap a gap: they reduce, convert or format it.
 KEEPS_GAP = frozenset(
     """abs absolute all amax any append asarray asnumpy asscalar average count_nonzero cpu detach double fabs flatten
-    float format int item max maximum mean median nanmax norm numpy print ravel repr round sqrt square std str sum
+    float format int item max maximum mean median min nanmax norm numpy print ravel repr round sqrt square std str sum
     tolist""".split()  # noqa: SIM905
 )
 NOT_A_RESULT = re.compile(r"loss|cost|time|clock|perf_counter|^(t\d?|tic|toc|start|end|begin)$", re.IGNORECASE)
@@ -66,8 +66,16 @@ def _carriers(node: ast.AST) -> list[ast.AST]:
     return []
 
 
+def _fields(node: ast.AST) -> list[ast.AST]:
+    """The values that a statement prints side by side."""
+    lays_out = isinstance(node, (ast.JoinedStr, ast.Tuple)) or isinstance(getattr(node, "op", None), ast.Mod)
+    if lays_out or (isinstance(node, ast.Call) and called_name(node) in ("print", "format")):
+        return [field for part in _carriers(node) for field in _fields(part)]
+    return [node]
+
+
 class Gaps:
-    """`comparisons` are the nodes that compare; `lines` start the statements that show what they found."""
+    """`comparisons` are the nodes that compare; `lines` has how many of their results each statement shows."""
 
     def __init__(self, tree: ast.Module) -> None:
         self._named: dict[str, set[ast.AST]] = {}
@@ -76,13 +84,14 @@ class Gaps:
                 if not NOT_A_RESULT.search(name):
                     self._named.setdefault(name, set()).update(self._sources(value))
         self.comparisons = {node for node in ast.walk(tree) if is_closeness_call(node)}
-        self.lines: set[int] = set()
+        self.lines: dict[int, int] = {}
         for node in ast.walk(tree):
             if isinstance(node, (ast.Expr, ast.Assert)):
-                sources = self._sources(node.value if isinstance(node, ast.Expr) else node.test)
+                shown = node.value if isinstance(node, ast.Expr) else node.test
+                sources = self._sources(shown)
                 self.comparisons |= sources
                 if sources:
-                    self.lines.add(node.lineno)
+                    self.lines[node.lineno] = sum(bool(self._sources(each)) for each in _fields(shown)) or 1
 
     def _sources(self, node: ast.AST) -> set[ast.AST]:
         if _is_comparison(node):

@@ -6,7 +6,7 @@ import ast
 import contextlib
 import operator
 import sys
-from typing import Any, Callable, Collection, Sequence
+from typing import Any, Callable, Mapping, Sequence
 
 from ..adapters.base import Adapter
 from ..context import Context, script_lines
@@ -20,7 +20,7 @@ class Recorder:
     """Stands in for `sys.stdout` too, so that each piece of output is tied to its statement."""
 
     def __init__(
-        self, context: Context, adapters: Sequence[Adapter], tree: ast.Module, gap_lines: Collection[int]
+        self, context: Context, adapters: Sequence[Adapter], tree: ast.Module, gap_lines: Mapping[int, int]
     ) -> None:
         self._context = context
         self._adapters = adapters
@@ -48,8 +48,8 @@ class Recorder:
         if text.strip() and self._outputs < MAX_OUTPUTS:
             self._outputs += 1
             line, top = (self.statement(each) for each in script_lines())
-            gap = line in self._gap_lines
-            self._context.emit({"kind": "output", "line": line, "top": top, "text": text, "gap": gap})
+            gaps = self._gap_lines.get(line, 0)
+            self._context.emit({"kind": "output", "line": line, "top": top, "text": text, "gaps": gaps})
 
     def echo(self, value: object) -> None:
         if value is not None:

@@ -73,3 +73,8 @@ def test_a_wrong_gradient_is_caught_by_finite_differences(torch_probe):
 def test_an_overflow_is_told_from_a_wrong_kernel(torch_probe):
     fault = torch_probe("torch.full((4,), 300.0).half().square()", audit="values").fault
     assert (fault.operator, fault.status, fault.dtype) == ("square", "range", "float16")
+
+
+def test_a_constant_that_float16_cannot_hold_is_a_matter_of_range(torch_probe):
+    run = torch_probe("F.normalize(torch.tensor([[3.0, 4.0], [0.0, 0.0]]).half())", audit="values")
+    assert (run.fault.operator, run.fault.status) == ("normalize", "range")

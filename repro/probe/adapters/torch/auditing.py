@@ -86,6 +86,11 @@ class TorchCall(Call):
         with torch.no_grad():
             return [to_numpy(self._replay([self._tensor(*pair, wide) for pair in zip(self._slots, inputs)], wide))]
 
+    def compute_in_bfloat16(self) -> Array:
+        dtypes = [torch.bfloat16 if slot.dtype == torch.float16 else slot.dtype for slot in self._slots]
+        with torch.no_grad():
+            return to_numpy(self._replay(list(map(from_numpy, self.inputs, dtypes)), wide=False))
+
     def reference(self, inputs: Sequence[Array]) -> Array | None:
         reflected = getattr(self._function, "__name__", "").startswith("__r")
         if any(slot.dtype.is_complex for slot in self._slots) or self.output_dtypes[0] not in FORMATS:
