@@ -1,5 +1,8 @@
 """The `repro` command. Subcommands import the engine lazily, so that `--help` stays quick."""
 
+import atexit
+import gc
+
 import typer
 
 from cli import envs, jobs
@@ -29,4 +32,5 @@ def describe() -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # the last collection only frees memory, and takes a tenth of a short command's time
     app()
