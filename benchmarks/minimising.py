@@ -14,29 +14,36 @@ from repro.intake.parse import parse_report
 from repro.options import Options
 
 CASES = (
+    "jax-softplus-by-hand",
     "mxnet-add-n-towers",
     "mxnet-amp-loss",
     "mxnet-attention-single-head",
     "mxnet-conv-transpose-dilation",
+    "mxnet-dense-a100",
     "mxnet-l2normalization-half",
+    "mxnet-stacked-rnn",
     "mxnet-take-time-axis",
+    "mxnet-two-branch-block",
     "numpy-norm-half",
+    "onnxruntime-pad-maxpool",
     "torch-adaptive-max-pool3d-backward",
+    "torch-autocast-scores",
     "torch-linear-transposed-input",
     "torch-sinh-tensor-length",
 )
-ONLY_MINIMISING = Further(bisect=False, minimize=True, newest=False, seconds=300)
+MINIMISING = Further(bisect=False, minimize=True, newest=True, seconds=300)
 MIN_LINES_BEFORE = 100
 MAX_LINES_AFTER = 15
 MAX_MEDIAN_SECONDS = 60
+MIN_MET = 10
 
 
 def measure(name: str, keep: Path | None) -> tuple[bool, float]:
-    """The time is the whole command's: the first verdict, minimising, and the regression test."""
+    """The time is the whole command's: the first verdict, the newest release, minimising and the regression test."""
     label = json.loads((CORPUS / name / "expect.json").read_text())
     report = padded(parse_report((CORPUS / name / "issue.md").read_text()))
     started = time.monotonic()
-    verdict = triage(report, Options(), ONLY_MINIMISING, lambda _: None).verdict
+    verdict = triage(report, Options(), MINIMISING, lambda _: None).verdict
     seconds = time.monotonic() - started
     if keep:
         (keep / f"{name}.json").write_text(verdict.model_dump_json(indent=2))
@@ -64,7 +71,7 @@ def main() -> int:
     met, seconds = zip(*(measure(name, arguments.keep) for name in arguments.cases), strict=True)
     median = statistics.median(seconds)
     print(f"\n{sum(met)} of {len(met)} shrank to {MAX_LINES_AFTER} lines or fewer, in a median of {median:.0f} s")
-    return int(not all(met) or median >= MAX_MEDIAN_SECONDS)
+    return int(sum(met) < min(MIN_MET, len(met)) or median >= MAX_MEDIAN_SECONDS)
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from cli.source import refuse
 from repro.engine import Progress, triage_report
 from repro.followup import follow_up
 from repro.hardware.card import visible_card
@@ -53,7 +54,7 @@ class Answer:
 
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
-    errors = Console(stderr=True)
+    errors = Console(stderr=True, soft_wrap=True)
     with errors.status("Starting") as status:
         show = status.update if errors.is_terminal else errors.print
         yield lambda step: show(Text(printable(step)))
@@ -71,6 +72,8 @@ def triage_url(url: str, options: Options, further: Further, progress: Progress)
     from cli.preview import plan_url, run_plan
 
     plan, work = plan_url(url)
+    if work.revisions and (further.bisect or further.minimize):
+        refuse("--bisect and --minimize need a report, and this is a pull request")
     options = work.options.model_copy(update=options.model_dump(exclude_defaults=True))
     first = run_plan(plan, work.model_copy(update={"options": options}), progress)
     verdict = first.result.verdict

@@ -11,6 +11,7 @@ from repro.followup.check.trial import Trial
 from repro.followup.reduce.reducer import Reducer
 from repro.followup.script import Script, count_lines
 from repro.followup.standalone import standalone
+from repro.followup.wrapping import wrapped
 from repro.intake.report import Claim, Raised
 from repro.verdict import Outcome, Reduction
 
@@ -53,7 +54,7 @@ def minimise(trial: Trial, pinned: Pinned) -> Minimal | None:
             continue
         same = _has_the_same_cause(trial, script)
         if same is not False:
-            source = _heading(trial) + script.source
+            source = _heading(trial) + wrapped(script.source)
             triage = "A full triage of it gave the same verdict." if same else "No time was left to triage it in full."
             reduction = Reduction(
                 lines_before=count_lines(bench.report.script or ""),

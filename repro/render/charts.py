@@ -77,6 +77,7 @@ def _squares(row: Row, outputs: tuple[RunOutput, ...]) -> list[Square]:
             RunOutput(setting=row.setting, state=state, runs=runs, relative_gap=gaps.get(state))
             for state, runs in (((State.INERT, row.runs),) if row.state is State.INERT else counts)
         ]
+    groups.sort(key=lambda each: list(MARKS).index(each.state))
     scale = min(1, MAX_SQUARES / max(row.runs, 1))
     return [_square(each) for each in groups for _ in range(min(MAX_SQUARES, math.ceil(each.runs * scale)))]
 

@@ -1,5 +1,6 @@
 """Edits of a script's text. Nothing here runs one."""
 
+import ast
 import textwrap
 
 from repro.followup.check.assertions import tolerance
@@ -7,6 +8,7 @@ from repro.followup.check.regression import as_test, tidied
 from repro.followup.reduce import classes, expressions, statements
 from repro.followup.reduce.reducer import edited
 from repro.followup.script import Script
+from repro.followup.wrapping import WIDTH, wrapped
 
 
 def script(text):
@@ -77,8 +79,9 @@ def test_imports_come_once_and_first_but_stay_behind_their_variables():
         import numpy as np
         x = np.ones(1)
         import numpy as np
+        import mxnet
         import mxnet as mx
-        assert mx.f(x)
+        assert mxnet.f(x)
     """)
     assert tidied(before) == script("""
         import os
@@ -104,6 +107,12 @@ def test_a_script_becomes_one_function_and_a_printed_call_keeps_its_effect():
             mx.warm_up()
             assert mx.f()
     """)
+
+
+def test_long_lines_are_broken_and_the_program_stays_the_same():
+    source = f"def f():\n    graph = make('name', {[f'node {at}' for at in range(40)]}, opset=17)\n"
+    assert max(map(len, wrapped(source).splitlines())) <= WIDTH
+    assert ast.dump(ast.parse(wrapped(source))) == ast.dump(ast.parse(source))
 
 
 def test_a_tolerance_lies_well_between_right_and_wrong_or_there_is_none():

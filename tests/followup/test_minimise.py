@@ -45,7 +45,10 @@ def test_a_padded_script_shrinks_and_keeps_its_cause(overflow, followed):
     verdict = followed(overflow, minimize=True)
     script, reduction, test = verdict.minimal_script, verdict.reduction, verdict.regression_test
     assert (verdict.causes[0].id, reduction.partial) == ("overflow", False)
-    assert reduction.lines_before > 45 and reduction.lines_after == len(script.strip().splitlines()) <= 10
+    assert (
+        reduction.lines_before > 45
+        and reduction.lines_after == len([line for line in script.splitlines() if line]) <= 10
+    )
     assert "L2Normalization" in script and "tanh" not in script and "48" not in script
     assert (test.fails_on, test.passes_on) == ("mxnet 1.9.1", "mxnet 1.9.1 with float64")
     assert "AssertionError" in in_plain_python(overflow[0], script).stderr

@@ -10,6 +10,7 @@ from repro.followup.check.regression import as_test, name_for, tidied, where, wi
 from repro.followup.check.trial import Trial
 from repro.followup.check.watching import compared
 from repro.followup.script import Script, alias_for, parse, replace
+from repro.followup.wrapping import wrapped
 from repro.verdict import RegressionTest
 
 HEADROOM = 2  # another processor adds in another order
@@ -31,7 +32,7 @@ def corrected_test(trial: Trial, pinned: Pinned) -> RegressionTest | None:
         f"{figure(last.scale)}, and the gap here is {figure(last.gap)}."
     )
     here = where(trial, trial.fault.cell)
-    return RegressionTest(source=test.source, tolerance=reason, fails_on=here, passes_on=here, corrected=True)
+    return RegressionTest(source=wrapped(test.source), tolerance=reason, fails_on=here, passes_on=here, corrected=True)
 
 
 def _loosened(trial: Trial, script: Script, line: int, atol: float) -> Script | None:

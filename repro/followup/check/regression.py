@@ -16,6 +16,7 @@ from repro.followup.reduce.names import sweep
 from repro.followup.reduce.reducer import edited
 from repro.followup.reduce.statements import calls_in, single_calls
 from repro.followup.script import IMPORTS, Draft, Script, called, parse, replace, statements, unused_name
+from repro.followup.wrapping import wrapped
 from repro.verdict import RegressionTest
 
 MAX_INLINED = 3
@@ -34,7 +35,7 @@ def regression_test(trial: Trial, pinned: Pinned, rights: Sequence[Cell]) -> Reg
             passed = trial.passing(with_call(test), right, tries) if right else None
             if passed or not right:
                 return RegressionTest(
-                    source=test.source,
+                    source=wrapped(test.source),
                     tolerance=_justification(trial, pinned, test, failed, passed),
                     fails_on=where(trial, trial.fault.cell),
                     passes_on=where(trial, right) if right else None,

@@ -88,6 +88,7 @@ def _reads_itself(statement: ast.stmt) -> set[str]:
 
 def sweep(draft: Draft) -> None:
     """Removes what cannot matter: unused imports, definitions and constants, and blocks that do nothing."""
+    _unite_aliases(draft.tree)
     _gather_imports(draft)
     while True:
         used = loads(draft.tree)
@@ -101,6 +102,16 @@ def sweep(draft: Draft) -> None:
             return
         for each in idle:
             replace(draft.tree, each)
+
+
+def _unite_aliases(tree: ast.Module) -> None:
+    """A module that is imported both plainly and under a short name goes by the short one."""
+    aliases = [alias for each in tree.body if isinstance(each, ast.Import) for alias in each.names]
+    short = {alias.name: alias.asname for alias in aliases if alias.asname}
+    short = {alias.name: short[alias.name] for alias in aliases if not alias.asname and alias.name in short}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Name) and node.id in short:
+            node.id = short[node.id]
 
 
 def _gather_imports(draft: Draft) -> None:
