@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup redis chromium demo test lint lock accuracy
+.PHONY: setup redis chromium demo test lint lock accuracy bench
 
 setup: .venv/installed
 
@@ -32,6 +32,10 @@ lint: setup
 
 accuracy: setup
 	$(BIN)/python -m benchmarks.accuracy $(CASES)
+
+bench: setup
+	$(BIN)/python -m benchmarks.verdict_speed
+	$(BIN)/python -m benchmarks.scaling
 
 lock:
 	$(BIN)/uv pip compile --quiet --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml -o requirements.txt

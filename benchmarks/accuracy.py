@@ -97,7 +97,10 @@ def triage(report: Path) -> Answer:
     """The report goes in on stdin, so that neither its label nor its folder's name can be seen."""
     try:
         done = subprocess.run(
-            [REPRO, "run", "-", "--json"], input=report.read_bytes(), capture_output=True, timeout=TIMEOUT_SECONDS
+            [REPRO, "run", "-", "--json", "--no-newest"],
+            input=report.read_bytes(),
+            capture_output=True,
+            timeout=TIMEOUT_SECONDS,
         )
     except subprocess.TimeoutExpired:
         return Answer(outcome="timed out")

@@ -42,7 +42,12 @@ def diagnose(evidence: Evidence, enough_wanted: int | None = None) -> Diagnosis:
         # TF32's nearest rival comes after it, and the reader should see what became of that.
         if settled and not (cause.ID is CauseId.GEMM_MODE and case.anchor.cell.emulated):
             break
+        needed = list(diagnosis.wanted)
         settled |= _judge(cause, case, diagnosis)
+        # Looking ahead is worth a fork, but not another import of the framework.
+        if enough_wanted and needed and any(cell.needs_own_parent for cell in diagnosis.wanted[len(needed) :]):
+            diagnosis.wanted = needed
+            break
         if enough_wanted and len(set(diagnosis.wanted)) >= enough_wanted:
             break
     diagnosis.causes.sort(key=lambda cause: -STRENGTH.index(cause.confidence))

@@ -34,6 +34,9 @@ def judge(case: Case) -> Judgement:
     shows_wide = any(tally.state is State.SHOWS and not tally.runs[0].trace.missed for tally in wide)
     if not case.anchor.steady:
         return blame(fault, *sentences, "The result varies between runs.", at_most=Confidence.SUSPECTED)
+    if fault and not fault.wrong_in_float64 and shows_wide and fault.against != "float64" and not fault.is_marginal:
+        # The operator could not be replayed in float64 by itself, but the whole script was.
+        return blame(fault, *sentences, at_most=Confidence.LIKELY, workaround=workaround)
     if not (fault.wrong_in_float64 if fault else shows_wide):
         doubt = "It could not be shown wrong in float64, so the algorithm may only be a poor one for this type."
         return blame(fault, *sentences, doubt, at_most=Confidence.SUSPECTED, workaround=workaround)

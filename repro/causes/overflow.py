@@ -43,7 +43,7 @@ def judge(case: Case) -> Judgement:
         ):
             return None
         return Shown(("A value does not fit its type when the array is made.", case.cure(cure)), Confidence.LIKELY)
-    if check.status == "range" and (other := case.first_cure(Role.BACKEND)[0]):
+    if check.result_fits and (other := case.first_cure(Role.BACKEND)[0]):
         return Excluded(f"the same type is enough with {other.label}")
     verb = "loses a value to zero: it is too small for" if check.status == "underflow" else "leaves the range of"
     sentences = [f"{describe(check)} {verb} {check.dtype}.", *([case.cure(cure)] if cure else [])]

@@ -78,6 +78,10 @@ class Cell(Value):
         return any(switch.emulated for switch in self.switches)
 
     @property
+    def needs_own_parent(self) -> bool:
+        return bool(self.release) or any(switch.variables and switch.at_load for switch in self.switches)
+
+    @property
     def label(self) -> str:
         parts = [switch.label for switch in self.switches] + ([f"release {self.release}"] if self.release else [])
         return " + ".join(parts or ["as reported"]) + (", on one core" if self.one_core else "")

@@ -9,7 +9,8 @@ from repro.experiment.symptom.base import REAL_FACTOR
 from repro.experiment.tally import Tally
 from repro.verdict import State
 
-SEEDS = 5
+SEEDS = (1, 3, 5)
+FAR = 30  # no seed moves a gap this many times
 MAX_CALL_SITES = 4
 
 
@@ -53,13 +54,24 @@ def _seeded(mode: Switch, count: int) -> list[Cell]:
 
 
 def _try(evidence: Evidence, modes: list[Switch]) -> list[Tally]:
-    """Over several seeds where the inputs are not the reporter's own, which two seeds reveal."""
-    evidence.need(*evidence.prepared(cell for mode in modes for cell in _seeded(mode, 2)))
-    pairs = [evidence.need(*evidence.prepared(_seeded(mode, 2))) for mode in modes]
-    seeds_matter = any((a.outputs, a.comparisons) != (b.outputs, b.comparisons) for a, b in pairs)
-    count = SEEDS if seeds_matter else 1
-    evidence.need(*evidence.prepared(cell for mode in modes for cell in _seeded(mode, count)))
-    return [evidence.tally(_seeded(mode, count)) for mode in modes]
+    """More seeds go only to the modes that those so far leave in doubt."""
+    tallies: dict[str, Tally] = {}
+    for count in SEEDS:
+        evidence.need(*evidence.prepared(cell for mode in modes for cell in _seeded(mode, count)))
+        for mode in modes:
+            runs = evidence.need(*evidence.prepared(_seeded(mode, count)))
+            seeds_matter = len({(run.outputs, run.comparisons) for run in runs}) > 1
+            tallies[mode.label] = evidence.tally(_seeded(mode, count if seeds_matter else 1))
+        modes = [mode for mode in modes if _in_doubt(evidence, tallies[mode.label], count)]
+    return list(tallies.values())
+
+
+def _in_doubt(evidence: Evidence, tally: Tally, seeds: int) -> bool:
+    if tally.state in (State.INERT, State.FAILED) or len(tally.runs) < seeds or tally.readings[0].exact:
+        return False
+    reported, sizes = evidence.symptom.size, [reading.size for reading in tally.readings]
+    far = reported and all(size and not 1 / FAR < size / reported < FAR for size in sizes)
+    return not (far and not tally.hits) and not tally.hits == seeds > 1
 
 
 def _fitting(evidence: Evidence, tried: list[Tally]) -> list[Tally]:

@@ -20,6 +20,8 @@ MAX_SIDE_BY_SIDE = 4
 SLOWDOWN_ALLOWED = 40
 MIN_RUN_SECONDS = 20
 AUDIT_SHARE = 0.25
+# Idle OpenMP threads would otherwise spin on a core that the run beside them needs.
+SHARING_CORES = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "0"}
 
 
 class Lab:
@@ -84,7 +86,7 @@ class Lab:
         return self._report.script or ""
 
     def _request(self, cell: Cell, seconds: float) -> RunRequest:
-        at_load = dict(self._report.environment.variables)
+        at_load = SHARING_CORES | self._report.environment.variables
         late: dict[str, str] = {}
         options: dict[str, JsonValue] = {"audit": cell.audit} if cell.audit else {}
         for switch in cell.switches:

@@ -62,6 +62,7 @@ class Check(Value):
     overall: float | None = None  # the error against the whole result's size, where `error` is one element's
     against: Name = ""
     wrong_in_float64: bool = False
+    result_fits: bool = False  # only a value on the way left the type's range
 
     @property
     def is_marginal(self) -> bool:

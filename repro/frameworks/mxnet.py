@@ -188,7 +188,7 @@ def _scheduling(situation: Situation) -> list[Switch]:
     return [
         engine,
         _variable("one thread", Role.THREADS, "thread count", OMP_NUM_THREADS="1", MXNET_CPU_WORKER_NTHREADS="1"),
-        _variable("four threads", Role.MORE_THREADS, "thread count", OMP_NUM_THREADS="4", OMP_WAIT_POLICY="passive"),
+        _variable("four threads", Role.MORE_THREADS, "thread count", OMP_NUM_THREADS="4"),
     ]
 
 

@@ -44,15 +44,20 @@ def round_to(values: Array, name: str) -> Array:
     with np.errstate(all="ignore"):
         if name in ("float16", "float32", "float64"):
             return values.astype(name).astype(values.dtype)
-        return _drop_fraction_bits(values.astype(np.float32), 23 - FORMATS[name].fraction_bits).astype(values.dtype)
+        rounded = _drop_fraction_bits(values.astype(np.float32, copy=False), 23 - FORMATS[name].fraction_bits)
+        return rounded.astype(values.dtype, copy=False)
 
 
 def _drop_fraction_bits(values: Array, count: int) -> Array:
     # These formats share float32's exponent, so a carry out of the fraction is the right next binade, or inf.
     bits = values.view(np.uint32)
-    odd = (bits >> np.uint32(count)) & np.uint32(1)
-    rounded = (bits + np.uint32((1 << (count - 1)) - 1) + odd) & np.uint32(0xFFFFFFFF ^ ((1 << count) - 1))
-    return np.where(np.isnan(values), values, np.asarray(rounded).view(np.float32))
+    rounded = np.asarray(bits >> np.uint32(count))
+    rounded &= np.uint32(1)  # a tie goes up only from an odd value
+    rounded += np.uint32((1 << (count - 1)) - 1)
+    rounded += bits
+    rounded &= np.uint32(0xFFFFFFFF ^ ((1 << count) - 1))
+    np.copyto(rounded, bits, where=np.isnan(values))
+    return rounded.view(np.float32)
 
 
 def largest_magnitude(values: Array) -> float:

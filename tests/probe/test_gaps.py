@@ -1,7 +1,9 @@
 import ast
 
+import numpy as np
 import pytest
 
+from repro.probe.observe.comparison import CHUNK_SIZE, describe_comparison
 from repro.probe.observe.gaps import Gaps
 
 
@@ -17,3 +19,11 @@ from repro.probe.observe.gaps import Gaps
 )
 def test_the_gaps_that_a_statement_prints_are_counted(source, count):
     assert sum(Gaps(ast.parse(source)).lines.values()) == count
+
+
+def test_a_comparison_sees_the_whole_of_a_large_tensor():
+    left = np.ones(3 * CHUNK_SIZE + 1, "float32")
+    right = left.copy()
+    right[-1] = 5
+    found = describe_comparison((left, "float32"), (right, "float32"))
+    assert (found["gap"], found["scale"]) == (4, 5)

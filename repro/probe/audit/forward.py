@@ -51,7 +51,7 @@ def check_forward(call: Call) -> dict[str, Any]:
     if independent is not None and wide is not None and errors(wide, truth, scale).max() > allowed:
         return dict(check, status="wrong", wrong_in_float64=True)
     if _left_range(call, truth, exact):
-        return dict(check, status="range")
+        return dict(check, status="range", result_fits=largest_magnitude(truth) <= FORMATS[dtype].largest)
     return dict(check, status="stalled" if _stalled(call, truth, int(found.argmax())) else "wrong")
 
 

@@ -10,6 +10,7 @@ from ..formats import FORMATS, Array, largest_magnitude
 
 # Spread over the whole tensor, so that the host can set one run's values against another's.
 SAMPLE_SIZE = 256
+CHUNK_SIZE = 1 << 16  # so that no whole tensor is held in float64
 
 
 def describe_comparison(left: tuple[Array, str] | None, right: tuple[Array, str] | None) -> dict[str, Any] | None:
@@ -18,16 +19,23 @@ def describe_comparison(left: tuple[Array, str] | None, right: tuple[Array, str]
     float_types = [name for name in (left[1], right[1]) if name in FORMATS]
     if not float_types:
         return None
-    first, second = (side[0].astype(np.float64).ravel() for side in (left, right))
+    first, second = (side[0].ravel() for side in (left, right))
+    starts = range(0, first.size, CHUNK_SIZE)
+    gaps, scales = zip(*(_gap_and_scale(first[at : at + CHUNK_SIZE], second[at : at + CHUNK_SIZE]) for at in starts))
+    step = max(1, first.size // SAMPLE_SIZE) | 1
+    return {
+        "dtype": max(float_types, key=lambda name: FORMATS[name].roundoff),
+        "gap": max(gaps),
+        "scale": max(scales),
+        "left": first[::step][:SAMPLE_SIZE].astype(np.float64).tolist(),
+        "right": second[::step][:SAMPLE_SIZE].astype(np.float64).tolist(),
+    }
+
+
+def _gap_and_scale(first: Array, second: Array) -> tuple[float, float]:
+    first, second = first.astype(np.float64), second.astype(np.float64)
     with np.errstate(all="ignore"):
         differences = np.abs(first - second)
     differences[(first == second) | (np.isnan(first) & np.isnan(second))] = 0
     differences[np.isnan(differences)] = np.inf
-    step = max(1, first.size // SAMPLE_SIZE) | 1
-    return {
-        "dtype": max(float_types, key=lambda name: FORMATS[name].roundoff),
-        "gap": float(differences.max()),
-        "scale": max(largest_magnitude(first), largest_magnitude(second)),
-        "left": first[::step][:SAMPLE_SIZE].tolist(),
-        "right": second[::step][:SAMPLE_SIZE].tolist(),
-    }
+    return float(differences.max()), max(largest_magnitude(first), largest_magnitude(second))
