@@ -20,7 +20,8 @@ MAX_ANSWERS_SHOWN = 3
 
 
 def judge(case: Case) -> Judgement:
-    if case.evidence.symptom.is_error or not case.anchor.steady:
+    narrowed = any(switch.role in (Role.TF32, Role.GEMM) for switch in case.anchor.cell.switches)
+    if case.evidence.symptom.is_error or narrowed or not case.anchor.steady:
         return None
     audited = case.audit()
     if audited.fault:
