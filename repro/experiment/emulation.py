@@ -1,5 +1,6 @@
 """Tries the arithmetic modes that the reporter's GPU offers, and finds those that give the reported symptom."""
 
+import math
 import statistics
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from repro.experiment.tally import Tally
 from repro.verdict import State
 
 SEEDS = (1, 3, 5)
-FAR = 30  # no seed moves a gap this many times
+FAR_ABOVE, FAR_BELOW = 30, 0.01  # times the reported size
 MAX_CALL_SITES = 4
 
 
@@ -69,9 +70,12 @@ def _try(evidence: Evidence, modes: list[Switch]) -> list[Tally]:
 def _in_doubt(evidence: Evidence, tally: Tally, seeds: int) -> bool:
     if tally.state in (State.INERT, State.FAILED) or len(tally.runs) < seeds or tally.readings[0].exact:
         return False
-    reported, sizes = evidence.symptom.size, [reading.size for reading in tally.readings]
-    far = reported and all(size and not 1 / FAR < size / reported < FAR for size in sizes)
-    return not (far and not tally.hits) and not tally.hits == seeds > 1
+    if tally.hits:
+        return not tally.hits == seeds > 1
+    ratios = [(reading.size or 0) / (evidence.symptom.size or math.nan) for reading in tally.readings]
+    # The errors in one printed sum can cancel on one seed, so a narrow mode is never dropped for one small gap.
+    may_drop = seeds > 1 or tally.cell.switches[0].role is Role.REORDER
+    return not all(ratio > FAR_ABOVE or (may_drop and 0 < ratio < FAR_BELOW) for ratio in ratios)
 
 
 def _fitting(evidence: Evidence, tried: list[Tally]) -> list[Tally]:
