@@ -18,7 +18,8 @@ _SETUP_LEAD = re.compile(r"(?i)pip3? (?:list|freeze|show)|conda list|nvidia-smi|
 # A label that the script does not print is the reporter's own, and moves to a line of its own.
 _INLINE_LABEL = re.compile(r"(?im)^((?:(?:actual|expected) )?(?:output|result)s?|expected|actual|got) ?: +~?")
 _HEADLESS_ASSERTION = re.compile(
-    r"(?:#.*\n)?(?:Not equal to tolerance|Items are not equal|Arrays are not|Tensor-likes are not|Mismatched elements)"
+    r"(?:#.*\n)?(?:E +)?(?:Not equal to tolerance|"
+    r"Items are not equal|Arrays are not|Tensor-likes are not|Mismatched elements)"
 )
 _RUN_LABEL = re.compile(
     r"(?i)[#=*\- ]*(?:(?:on|with|without|run|first|second|my|the) +)*"
@@ -90,6 +91,8 @@ def _read(text: str, label: str) -> list[Claim]:
         plain = "\n".join(outputs.REMARK.sub("", line).rstrip() for line in body).strip("\n")
         if not outputs.VALUE.search(plain) and not re.search(r"float\d|int\d", plain):
             continue
+        if all(re.fullmatch(r"[a-z]\w*\[[\d:, ]+\]", line) for line in plain.split("\n")):
+            continue  # `a[0]` is code
         is_expected = cues.says_expected(words) or any(re.fullmatch(r"(?i)expected\W*", said) for said in remarks)
         judged = cues.judgement(" ".join(remarks)) if len(body) <= 2 * len(remarks) else None
         if not remarks and len(words) <= MAX_LABEL_CHARACTERS and not re.search(r"(?i)the bug|bug\W*$", words):

@@ -73,7 +73,9 @@ def names_baseline(words: str) -> bool:
 
 
 def device_in_label(words: str) -> Device | None:
-    named = [device for device, pattern in _DEVICE_WORDS.items() if pattern.search(_last_sentence(words))]
+    # A line between two blocks may end the first one's sentence: "on the CPU, but it correctly gives:".
+    own = re.sub(r"^(?:on|with|in) [^.]{0,60}? (?:but|and|while|whereas) (?=.*:$)", "", _last_sentence(words))
+    named = [device for device, pattern in _DEVICE_WORDS.items() if pattern.search(own)]
     return named[0] if len(named) == 1 else None
 
 

@@ -48,7 +48,10 @@ _ABOUT_SETUP = re.compile(
     r"show_runtime|show_config|print_environment_info"
 )
 _PRINTED_LABEL = re.compile(r"\bprint[( ] ?f?[\"']([^\W\d][^\"'{%\\\n]{2,80})")
-_NOT_OUTPUT = re.compile(r"[#*|!]|- |\d\.(?: [^\W\d]|$)|(?i:cell|example|case|script|snippet|part|option) \d\.?$")
+_NOT_OUTPUT = re.compile(
+    r"[#*|!]|- |.*\d\^\d|"
+    r"\d\.(?: [^\W\d]|$)|(?i:cell|example|case|script|snippet|part|option) \d\.?$"
+)
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _GRAMMAR = re.compile(
     r"(?i)\b(?:i|we|the|this|that|it|you|my|our|but|which|when|should|would|are|was|have|has|and|with|if)\b"

@@ -55,7 +55,8 @@ class Program:
         if first:
             self.undefined -= names.bound
         if not names.star_import and "*" not in self.bound:
-            self.undefined |= set(names.needed) - self.bound - USUAL_NAMES
+            slips = re.findall(r"NameError: name '(\w+)'", "\n".join(line.pasted for line in part.lines))
+            self.undefined |= set(names.needed) - self.bound - USUAL_NAMES - set(slips)
         self.bound |= names.bound
         self.imported |= names.imported
         self.statements |= _statements(part)

@@ -14,7 +14,7 @@ MAX_LEAD_IN_WORDS = 7
 _WORDS = {"zero": "0", "zeros": "0", "zeroes": "0", "ones": "1", "one": "1", "nans": "nan", "infinity": "inf"}
 _FILLER = (
     r"(?:(?:be|is|are|was|were|to|of|as|the|an?|it|all|exactly|about|around|roughly|approximately|near|nearly|close|"
-    r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|gradient|grad|here|me|back|something|"
+    r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|gradient|grad|loss|here|me|back|something|"
     r"like|precisely|logically|actually|clearly|obviously|really|simply)\b[ :,]+){0,6}"
 )
 # "1,000" is one number and "1, 2 of them" is no list, so a list has spaces and either three items or only fractions.
@@ -24,7 +24,8 @@ _SEVERAL = (
     rf"{_ITEM}(?:, {_ITEM}){{1,40}}(?:,? and|,) {_ITEM}|{_FRACTION}(?:,| and) {_FRACTION}(?! (?:on|for|with|in)\b)"
 )
 _VALUE = (
-    rf"(?:[~\u2248]? ?(?P<span>`[^`\n]{{1,300}}`)|(?P<list>\[[-+\d.,e \[\]naif]{{1,300}}\])|"
+    rf"(?:[~\u2248]? ?(?P<span>`[^`\n]{{1,300}}`)|"
+    rf"\"?(?P<list>\[[-+\d.,e \[\]naif]{{1,300}}\]|(?:tensor|array)\([-\d\[ni][^()]{{0,300}}\))|"
     rf"[~\u2248]? ?(?P<number>{_SEVERAL}|{outputs.NUMBER})"
     r"(?!\.?\d|[a-zA-Z%^*]|[-/]\w| [+*/] | (?:times|x|ms|s|seconds|of|[GM]B|bits?|elements|dim\w*|runs|out)\b)|"
     r"(?P<word>zero(?:e?s)?|ones|one(?=[.,]|$)|nans?|-?inf(?:inity)?|(?-i:True|False))\b(?!-))"
@@ -54,8 +55,10 @@ _WORKED_OUT = re.compile(
 _IMPOSSIBLE = re.compile(
     r"(?i)(?:\bno way|\bcannot|\bnever|\bimpossible|\bnot|n't|\bno longer|\bnor)(?: [\w']+){0,4} $"
 )
-# "Gives A with one release but B with the next" does not say which is the fault.
-_OR_ANOTHER = re.compile(r"(?i) (?:with|on|in|for) \S+(?: \S+){0,3},? but `?[-\[\d][^`]*`? (?:with|on|in|for) ")
+_ANOTHER = re.compile(
+    r"(?i) (?P<first>(?:with|on|in|for) [^,;]{1,60}?),? (?P<joint>but|and|while|whereas|vs\.?) "
+    rf"{_VALUE} (?P<second>(?:with|on|in|for) [^,;]{{1,60}})"
+)
 _NOT_AT_ALL = re.compile(r"(?i)(?:\bnever|\bnot|n't)(?: have| really)? $")
 _REFERENCE = re.compile(
     r"(?i)(?:^|\s)(?:numpy|scipy|python|mpmath|matlab|by hand|the reference)\b(?!\.)(?:\S* \w+)? *$|"
@@ -78,15 +81,17 @@ _GUESS = re.compile(
     r"test)\w*|"
     r"will try|going to|please try)\b|\?$"
 )
-_PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|however)\s")
+_PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|however)\s| \((?=no\b|not\b)")
+_MORE_DEVICES = re.compile(r"(?i)(?:(?:and|or|[cgt]pus?|[gr]tx|ti|[a-z]?\d{1,4})\b[ )./]*){1,12}")
 _CONTRAST = re.compile(r"(?i) (?:where|and) (?=(?:on )?(?:the |my )?[cgt]pu\b)")
 _CURED = re.compile(
     r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|fix(?:es|ed)|solve[sd]|resolve[sd]|cure[sd]|"
     r"helps|helped|avoids|"
     r"no (?:problem|issue|error|difference|mismatch|nans?)|(?:\w+n't|not|never|cannot) (?:happen|occur|reproduce|see|"
     r"show|appear|affected)\w*|"
-    r"(?:is|are|prints|gives|get) (?:exactly )?(?:0|zero)\b(?!\.\d)|identical|(?:are|is) equal|removes the|"
-    r"so it is)|没有?问题|^(?:and )?not (?:on|with|in|when)\b"
+    r"(?:is|are|prints|gives|get) (?:exactly )?(?:0|zero)\b(?!\.\d)|identical|(?:are|is) (?:equal|consistent)|"
+    r"removes the|"
+    r"so it is)|没有?问题|^(?:and |but )?not (?:on|with|in|when)\b"
 )
 _PERSISTS = re.compile(
     r"(?i)\b(?:no (?:effect|change|luck|help|avail)|(?:makes?|made) no difference|changes? nothing|"
@@ -116,7 +121,11 @@ def outcome_of(words: str) -> bool | None:
 def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
     """A part that says nothing, as in "With X=0, it works", takes the outcome of the next."""
     parts = [part.strip() for part in _PARTS.split(sentence) if part.strip()]
+    outcome = None
     for index, part in enumerate(parts):
+        if outcome and _MORE_DEVICES.fullmatch(part):  # "no error on CPU, TPU and V100"
+            yield part, outcome
+            continue
         outcome = outcome_of(part)
         is_lead_in = re.match(
             r"(?i)(?:and |but )?(?:with|when|if|after|on|in|using|setting|i(?:'ve| have)? (?:also )?(?:tried|set|"
@@ -135,34 +144,42 @@ def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
 def prose_claims(sentences: list[str], framework: str | None, has_pasted_output: bool) -> list[Claim]:
     claims: dict[tuple[str, str], Claim] = {}
     for sentence in sentences:
-        expected = [*_EXPECTED.finditer(sentence), *_ASIDE.finditer(sentence), *_WORKED_OUT.finditer(sentence)]
-        for found in sorted(
-            [*expected, *_GOT.finditer(sentence), *_STATED.finditer(sentence)], key=lambda found: found.start()
-        ):
-            text = _value_of(found)
-            is_reversed = found[0].lower().startswith(("instead", "rather")) and cues.says_expected(
-                sentence[: found.start()]
-            )
-            if is_reversed:
-                continue  # "I expected this instead of X": X is what came out
-            if found[0].lower().startswith("expect") and _NOT_AT_ALL.search(sentence[: found.start()]):
-                continue
-            if found in expected:
-                claim = Claim(text=text, role="expected", in_prose=True)
-            elif (
-                any(other.end() == found.end() for other in expected)
-                or (has_pasted_output and not found["span"])
-                or _IMPOSSIBLE.search(sentence[: found.start()])
-                or _OR_ANOTHER.match(sentence[found.end() :])
-            ):
-                continue
-            else:
-                claim = _got(text, sentence, found, framework)
-                if re.search(r"(?i)\b(?:with|without|if|when)\b[^,;]*$", sentence[: found.start()]) and text == "0":
-                    continue  # the gap vanishes under some other condition
-            if text and not (claim.role == "got" and is_guess(sentence) and not found["span"]):
-                claims.setdefault((claim.role, text), claim)
+        for claim in _claims_in(sentence, framework, has_pasted_output):
+            if claim.text:
+                claims.setdefault((claim.role, claim.text), claim)
     return list(claims.values())
+
+
+def _claims_in(sentence: str, framework: str | None, has_pasted_output: bool) -> Iterator[Claim]:
+    expected = [*_EXPECTED.finditer(sentence), *_ASIDE.finditer(sentence), *_WORKED_OUT.finditer(sentence)]
+    for found in sorted([*expected, *_GOT.finditer(sentence), *_STATED.finditer(sentence)], key=re.Match.start):
+        text, before = _value_of(found), sentence[: found.start()]
+        if found in expected:
+            # In "I expected this instead of X" and "I did not expect X", X is what came out.
+            is_reversed = found[0].lower().startswith(("instead", "rather")) and cues.says_expected(before)
+            if not is_reversed and not (found[0].lower().startswith("expect") and _NOT_AT_ALL.search(before)):
+                yield Claim(text=text, role="expected", in_prose=True)
+            continue
+        if any(other.end() == found.end() for other in expected) or (has_pasted_output and not found["span"]):
+            continue
+        vanishes_elsewhere = text == "0" and re.search(r"(?i)\b(?:with|without|if|when)\b[^,;]*$", before)
+        if vanishes_elsewhere or _IMPOSSIBLE.search(before):
+            continue
+        another = _ANOTHER.match(sentence, found.end())
+        for claim in _pair(text, another) if another else [_got(text, sentence, found, framework)]:
+            if claim.role == "expected" or found["span"] or not is_guess(sentence):
+                yield claim
+
+
+def _pair(text: str, another: re.Match[str]) -> list[Claim]:
+    """Two values, each under its own condition. Two releases or settings do not tell which value is the fault."""
+    conditions = (another["first"], another["second"])
+    devices = [cues.device_in_label(condition) for condition in conditions]
+    is_one_run = another["joint"] == "and" and all(condition.startswith("for") for condition in conditions)
+    if devices[0] == devices[1] and not is_one_run:
+        return []
+    values = (text, _value_of(another))
+    return [Claim(text=value, in_prose=True, device=device) for value, device in zip(values, devices, strict=True)]
 
 
 def _got(text: str, sentence: str, found: re.Match[str], framework: str | None) -> Claim:
@@ -204,6 +221,9 @@ def is_intermittent(sentences: list[str]) -> bool:
 
 def device_in_prose(sentences: list[str]) -> Device | None:
     """Where the sentences put the fault. A device on which all is well does not count."""
+    opening = " ".join(part for first in sentences[:1] for part, outcome in parts_with_outcome(first) if not outcome)
+    if re.search(r"(?i)\b(?:on|in) (?:the )?cpu", opening) and cues.device_in_label(opening) == "cpu":
+        return "cpu"
     seen: set[Device] = set()
     for sentence in sentences:
         for part, outcome in parts_with_outcome(sentence):

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import takewhile
@@ -19,6 +19,7 @@ from repro.intake.topic import is_numerical_error
 
 _DEBUGGER = re.compile(r"(?:i?pdb|pudb|IPython)\b|(?:breakpoint|set_trace|embed)$")
 _PLOTTING = ("matplotlib", "seaborn", "pylab")
+_QUALIFIER = re.compile(r"(?<![\w.])(\w++)\.(?=\w)")
 _DRAWS = re.compile(r"(?:plt|ax\w*)\.(?:plot|semilog[xy]|loglog|scatter|imshow|hist)")
 _INPUT_CALL = re.compile(r"\b(?:raw_)?input\((?:[\"'][^\"'\n]*[\"'])?\)")
 _TEST_HARNESS = re.compile(
@@ -49,6 +50,7 @@ class Repairer:
             self._remove_interaction,
             self._respell,
             self._join_files,
+            self._join_modules,
             self._call_entry_points,
             self._remove_harness,
             self._hoist_future,
@@ -146,17 +148,27 @@ class Repairer:
             elif isinstance(statement, ast.ImportFrom) and all(alias.name in defined for alias in statement.names):
                 self._disable(statement.lineno - 1, statement.end_lineno or statement.lineno)
                 self.notes.append(f"Joined {statement.module}.py and the script that imports it.")
-            elif isinstance(statement, ast.Import) and defined and len(statement.names) == 1:
-                self._join_module(statement, defined, tree)
 
-    def _join_module(self, statement: ast.Import, defined: set[str], tree: ast.Module) -> None:
-        module = statement.names[0].name
-        used = {n.attr for n in nodes_of(tree) if isinstance(n, ast.Attribute) and dotted_name(n.value) == module}
-        if used and used <= defined and f"{module}.py" in self.text:
-            self._disable(statement.lineno - 1, statement.lineno)
-            for line in self.lines[statement.lineno :]:
-                line.text = re.sub(rf"(?<![\w.]){re.escape(module)}\.(?=\w)", "", line.text)
-            self.notes.append(f"Joined {module}.py and the script that imports it.")
+    def _join_modules(self, tree: ast.Module) -> None:
+        """The same, where the second file says `import model` and then `model.Net`."""
+        used: defaultdict[str, set[str]] = defaultdict(set)
+        for node in nodes_of(tree):
+            if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
+                used[node.value.id].add(node.attr)
+        pasted = set(re.findall(r"\b(\w{1,60})\.py\b", self.text))
+        defined: set[str] = set()
+        joined: set[str] = set()
+        for statement in tree.body:
+            if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+                defined.add(statement.name)
+            elif isinstance(statement, ast.Import) and len(statement.names) == 1:
+                module = statement.names[0].name
+                if module in pasted and used[module] and used[module] <= defined:
+                    joined.add(module)
+                    self._disable(statement.lineno - 1, statement.lineno)
+                    self.notes.append(f"Joined {module}.py and the script that imports it.")
+        for line in self.lines if joined else ():
+            line.text = _QUALIFIER.sub(lambda found: "" if found[1] in joined else found[0], line.text)
 
     def _drop_unused_imports(self, tree: ast.Module) -> None:
         """One package that cannot be installed would stop a script that never needed it."""

@@ -9,7 +9,7 @@ MIN_WORDS_TO_JUDGE = 12
 _DTYPE = re.compile(
     r"(?i)b?float\d*\b|\bhalf\b|\bdouble\b|dtype|\b[fb]p?(?:16|32|64)\b|bf16|\bu?int\d+|scalar type|type enum|"
     r"data type|"
-    r"type_flag|complex\d+|'(?:Long|Int|Char|Byte|Bool)'"
+    r"long long|type_flag|complex\d+|'(?:Long|Int|Char|Byte|Bool)'"
 )
 _COMPARISON = re.compile(
     r"(?i)\bnan\b|\binf\b|tolerance|not (?:almost )?(?:equal|close)|mismatch(?:ed)? el|jacobian|overflow|singular|"
@@ -39,6 +39,7 @@ _WRONG_VALUE = re.compile(
     r"(?:results?|outputs?|values?|gradients?|boxes|predictions?|loss|logits|accuracy) "
     r"(?:\w+ ){0,4}(?:differ\w*|changes?|"
     r"var(?:y|ies))|"
+    r"negative (?:loss|variance|probabilit)\w*|unexpected (?:results?|values?|outputs?|gradients?)|"
     r"(?:another|changes the) (?:results?|outputs?|values?|answers?|gradients?)|less (?:accurate|precise)|"
     r"falsch\w*|incorrect[oa]s?|errad[oa]s?|faux|fausses?)\b|不一[致样]|不对|不正确|结果错误|精度(?:问题|损失|下降)|"
     r"误差|неверн|неправильн"
@@ -84,7 +85,8 @@ _TIMING_CODE = re.compile(
 )
 _COMPARING_CODE = re.compile(r"allclose|assert|\babs\(|isnan|\.equal\(|array_equal")
 _REFUSAL = re.compile(
-    r"(?i)not (?:support|implement)|n't support|unsupported|raises|throws|fails|error|rejects|dtype|promot|returns"
+    r"(?i)not (?:support|implement)|n't support|unsupported|cannot|can't|"
+    r"raises|throws|fails|error|rejects|dtype|promot|returns"
 )
 _ABOUT_RESULTS = re.compile(
     r"(?i)\b(?:differ\w*|accuracy|results?|outputs?|gradients?|loss|values?|round\w*|precision)\b"
@@ -94,7 +96,7 @@ _SURPRISE = re.compile(
     r"errors?|lose|loses|accura\w+|(?:far|way|is|are) off)\b"
 )
 _ENGLISH = re.compile(r"(?i)\b(?:the|is|to|and|of|it|this|with|i|for)\b")
-_PRECISION = re.compile(r"(?i)b?float(?:16|32|64)|\b[fb]p?(?:16|32|64)\b|half|dtype|\bu?int(?:8|64)")
+_PRECISION = re.compile(r"(?i)b?float(?:16|32|64)|\b[fb]p?(?:16|32|64)\b|half|dtype|\bu?int(?:8|16|32|64)")
 
 
 def is_numerical_error(raised: Raised) -> bool:

@@ -81,6 +81,7 @@ def test_variables(sentence, variables):
         ("It differs between a 2080 Ti and a 3090.", "RTX 3090", (8, 6)),
         ("Wrong on a Tesla T4. Fine on an RTX A6000.", "T4", (7, 5)),
         ("GeForce GTX 1660 SUPER", "GTX 1660 Super", (7, 5)),
+        ("Wrong on an A100 (no error on CPU, T4 and P100, V100).", "A100", (8, 0)),
         ("The array has 2080 rows.", None, None),
     ],
 )
@@ -102,6 +103,7 @@ def test_card(sentence, gpu, capability):
         ("Docs for sum give the wrong default", "The documentation says axis=0.", False),
         ("Cannot install on Python 3.12", "pip finds no wheel.", False),
         ("heap-buffer-overflow in sum", "The sanitizer stops the process.", False),
+        ("Cannot mix int32 and int64", "```\nMXNetError: no kernel for int with long long\n```", True),
         ("sum hangs on two GPUs", "The process never returns.", False),
     ],
 )
@@ -125,6 +127,8 @@ def test_numerical(title, sentence, numerical):
         ("It produces 2 + epsilon.", []),
         ("I expect gradient [1., 0.] here.", [("expected", "[1., 0.]")]),
         ("`scipy.special.expit(3)` returns `0.9526`.", [("expected", "0.9526")]),
+        ("It prints 3.0 for the loop and 4.0 for the sum.", [("got", "3.0"), ("got", "4.0")]),
+        ('I get the loss as "tensor(-0.5)".', [("got", "tensor(-0.5)")]),
         ("It gives `[1. 2.]` with one build but `[1. 3.]` with the other.", []),
     ],
 )
@@ -135,6 +139,24 @@ def test_values_in_sentences(sentence, claims):
 def test_each_value_keeps_its_own_device_and_verdict():
     claims = read("The GPU gives 0.25 where the CPU gives 0.5. It returns nan on the TPU (it works with jit).").claims
     assert [(claim.device, claim.judged) for claim in claims] == [("gpu", None), ("cpu", None), ("tpu", None)]
+
+
+def test_two_values_on_two_devices():
+    claims = read("It gives 0.5 on the CPU and 0.25 on the GPU.").claims
+    assert [(claim.text, claim.device) for claim in claims] == [("0.5", "cpu"), ("0.25", "gpu")]
+
+
+@pytest.mark.parametrize(
+    ("title", "sentence", "device"),
+    [
+        ("jit differs on CPU, but not on GPU and TPU", "The same holds with a newer GPU.", "cpu"),
+        ("Odd sum", "It varies on the CPU. It is consistent on GPU.", "cpu"),
+        ("Odd sum", "It happens with an A100 (no error on CPU, TPU and T4).", "gpu"),
+        ("Sum differs on CPU and GPU", "It is off on the GPU.", "gpu"),
+    ],
+)
+def test_device_where_the_script_names_none(title, sentence, device):
+    assert read(sentence, title, "import jax\nprint(jax.numpy.ones(3).sum())").device == device
 
 
 def test_as_expected_in_a_comment_marks_a_result_right():
