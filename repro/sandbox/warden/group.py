@@ -30,7 +30,7 @@ class Group:
         self.peak_mb = max(self.peak_mb, megabytes)
         now = time.monotonic()
         if not breach and now - self.began > self.bounds.seconds:
-            breach = "time", f"more than {self.bounds.seconds:g} s"
+            breach = "time", f"more than {round(self.bounds.seconds, 1):g} s"
         if not breach and now - self._disk_checked > DISK_CHECK_SECONDS:
             breach = meter.check_disk(self.folder, members, self.bounds)
             self._disk_checked = time.monotonic()
