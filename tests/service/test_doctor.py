@@ -1,13 +1,18 @@
 """`repro doctor` on installations with a fault. A sound one is in test_operation.py."""
 
 import os
+from contextlib import nullcontext
 
 import pytest
 from typer.testing import CliRunner
 
 from cli.main import app
+from repro.environments.provide import environment_for
+from repro.intake.report import Report
+from tests.hardware.test_confirm import PlayedCard
 from tests.support.app_hooks import HookedGitHub
 from tests.support.deliveries import SECRET
+from tests.support.nvidia import write_nvidia_smi
 
 
 @pytest.fixture
@@ -66,6 +71,17 @@ def test_missing_grants_and_a_wrong_webhook_secret(doctor, github):
     assert "lacks issues: write, the issue_comment event" in faults["App permissions"]
     assert "must accept" in faults["installation on acme"]
     assert "GITHUB_WEBHOOK_SECRET" in faults["webhook"]
+
+
+def test_a_gpu_host_is_told_of_missing_builds_and_where_its_card_departs_from_emulation(
+    doctor, runner, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("workers.checks.open_runner", lambda _: nullcontext(PlayedCard(runner, "float16")))
+    host = {"CUDA_VISIBLE_DEVICES": "0", "PATH": f"{write_nvidia_smi(tmp_path).parent}{os.pathsep}{os.environ['PATH']}"}
+    assert "REPRO_GPU_PYTHONS" in doctor(**host, REPRO_GPU_PYTHONS=None)["GPU probes"]
+    build = environment_for(Report(numerical=True, framework="mxnet"), release="1.9.1")
+    faults = doctor(**host, REPRO_GPU_PYTHONS=str(build.python))
+    assert "float16 on the card, tf32 in emulation" in faults["mxnet Convolution"]
 
 
 def test_a_forgetful_redis_and_workers_that_are_absent_or_deaf(doctor, redis_server, store):
