@@ -16,6 +16,7 @@ from repro.intake.report import Claim, Device, Report, Trial
 from repro.intake.script import Script, build_script
 from repro.intake.segments import read_segments
 from repro.intake.syntax import parse
+from repro.intake.tables import table_claims
 from repro.intake.text import ODD_SPACES, NotTextError, ReportTooLargeError, check_size, clean, decode, plain_characters
 from repro.intake.thread import Choice, choose
 from repro.intake.topic import is_numerical
@@ -63,6 +64,8 @@ def parse_report(
     environment = read_environment(_as_written(own, whole_text, segments), sentences, framework, source)
     trials = find_trials(sentences, framework, device, environment.capability)
     variables, claims = _read_runs(choice, script, own, sentences, trials)
+    if script and script.tree and not any(claim.role == "got" for claim in claims):
+        claims += table_claims(own, script.tree)
     claims += prose.prose_claims(sentences[bool(title) :], framework, any(claim.role == "got" for claim in claims))
     numerical = is_numerical(title, "\n".join(sentences), whole_text, source or None, claims)
     report = Report(

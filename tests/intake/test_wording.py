@@ -198,3 +198,17 @@ def test_arguments_are_supplied_only_where_they_are_certain(commands, arguments)
     report = read(commands, script="import sys\nprint(int(sys.argv[1]) / 3)")
     assert (report.script.partition("sys.argv[1:] = ")[2].partition("\n")[0] or None) == arguments
     assert bool(report.missing) is (arguments is None)
+
+
+@pytest.mark.parametrize(
+    ("table", "pasted"),
+    [
+        ("| n | sum |\n|---|--:|\n| 2 | 2.0 |\n| 4 | **3.5** |", ["2 2.0\n4 3.5"]),
+        ("| n | sum | by hand |\n|---|---|---|\n| 2 | 2.0 | 2 |", []),
+        ("| version | sum |\n|---|---|\n| 1.6 | 2.0 |\n| 1.7 | 3.5 |", []),
+        ("| | sum |\n|---|---|\n| V100 | 2.0 |\n| A100 | 3.5 |", []),
+    ],
+)
+def test_a_table_is_output_only_where_it_mirrors_a_print(table, pasted):
+    script = "import mxnet as mx\nfor n in (2, 4):\n    print(n, mx.nd.ones(n).sum())"
+    assert [claim.text for claim in read(table, script=script).claims] == pasted
