@@ -23,6 +23,8 @@ _CHANGE = re.compile(
     r"suggest\w*)\b|"
     r"goes away|disappears"
 )
+_RELEASE = re.compile(r"(?i)(?:torch|mxnet[\w-]{0,12}|jax|numpy|onnxruntime|tvm)(?:==| v?| version )(\d)\.(\d{1,2})\b")
+_ALTERED = re.compile(r"(?i)\b(?:if|when|after)\b.{1,60}\b(?:altered|changed?|changing|replac\w+|remov\w+|rewrit\w+)\b")
 _BASELINE = re.compile(r"(?i)\b(?:without|w/o|unset|by default|default settings?|defaults?\b[):]*$)")
 _DEVICE_WORDS: dict[Device, re.Pattern[str]] = {
     "cpu": re.compile(r"(?i)(?<![a-z])cpus?(?![a-z])"),
@@ -77,6 +79,16 @@ def device_in_label(words: str) -> Device | None:
     own = re.sub(r"^(?:on|with|in) [^.]{0,60}? (?:but|and|while|whereas) (?=.*:$)", "", _last_sentence(words))
     named = [device for device, pattern in _DEVICE_WORDS.items() if pattern.search(own)]
     return named[0] if len(named) == 1 else None
+
+
+def release_in_label(words: str) -> tuple[int, ...]:
+    """Major and minor number, where the words name one release of a framework."""
+    named = set(_RELEASE.findall(words))
+    return tuple(map(int, named.pop())) if len(named) == 1 else ()
+
+
+def alters_the_script(words: str) -> bool:
+    return bool(_ALTERED.search(_last_sentence(words)))
 
 
 def device_in_code(source: str) -> Device | None:

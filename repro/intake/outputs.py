@@ -30,7 +30,8 @@ _NOISE = re.compile(
     r"\[?\d{4}-\d\d-\d\d[ T]\d\d:|[IWE]\d{4} \d\d:|\[[WIE]\d* |(?:INFO|WARNING|DEBUG)\b(?! ?=)|"
     r"Downloading\b|\S+:\d+: \w*Warning|\w+://\S+$|/\S+/\S+$|\d+%\||(?:mkl|one|)dnnl?_verbose|"
     r"Python \d\.\d+\.\d+ [(|]|\[(?:GCC|Clang) |Type [\"']|IPython \d|<[\w.]+ (?:object )?at 0x|\[bt\]|"
-    r"\d+\.\d+\.\d+[\w.+]*$|Process finished|No GPU/TPU found|An NVIDIA GPU may|(?:real|user|sys)\s+\d+m)"
+    r"\d+\.\d+\.\d+[\w.+]*$|[\w.]*__version__='|"
+    r"Process finished|No GPU/TPU found|An NVIDIA GPU may|(?:real|user|sys)\s+\d+m)"
 )
 _DUMP = re.compile(
     r"^\s*(?:-{4,}[A-Za-z ]{4,20}-{4,}$|Collecting environment info|PyTorch version:|\| NVIDIA-SMI|jaxlib: |"

@@ -63,7 +63,7 @@ def parse_report(
     # Someone else's quoted words count only where the reporter's own give no version.
     environment = read_environment(_as_written(own, whole_text, segments), sentences, framework, source)
     trials = find_trials(sentences, framework, device, environment.capability)
-    variables, claims = _read_runs(choice, script, own, sentences, trials)
+    variables, claims = _read_runs(choice, script, own, sentences, trials, environment.version)
     if script and script.tree and not any(claim.role == "got" for claim in claims):
         claims += table_claims(own, script.tree)
     claims += prose.prose_claims(sentences[bool(title) :], framework, any(claim.role == "got" for claim in claims))
@@ -154,7 +154,12 @@ def _device(source: str, told: Device | None, framework: str | None, text: str) 
 
 
 def _read_runs(
-    choice: Choice, script: Script | None, segments: list[Segment], sentences: list[str], trials: list[Trial]
+    choice: Choice,
+    script: Script | None,
+    segments: list[Segment],
+    sentences: list[str],
+    trials: list[Trial],
+    version: str | None,
 ) -> tuple[dict[str, str], list[Claim]]:
     """The variables in force in the failing run, and the claims of every run."""
     pasted = runs.runs_of(choice.outputs, script.source if script else "")
@@ -180,7 +185,7 @@ def _read_runs(
         variables |= runs.own_variables(choice.program) | runs.variables_before_import(script.tree, script.framework)
         claims = script_claims(script)
         pasted += runs.other_runs(choice.program, [o for o in choice.others if o.runnable and o.observes], trials)
-    claims += runs.claims_with_settings(pasted, variables)
+    claims += runs.claims_with_settings(runs.of_this_script(pasted, version, bool(claims)), variables)
     return variables, claims + (runs.wished_claims(choice.program, script, claims) if script and choice.program else [])
 
 

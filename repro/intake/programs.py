@@ -139,6 +139,8 @@ def _starts_anew(part: Segment, names: Names, program: Program) -> bool:
 
 def _is_illustration(part: Segment, names: Names, program: Program) -> bool:
     """An excerpt, a workaround or a piece of the framework's source, shown after a script that is whole."""
+    if program.observes and cues.proposes_change(part.lead) and not program.undefined & names.bound:
+        return True
     if not (program.observes and program.runnable):
         return False
     if names is _NO_NAMES:
@@ -146,8 +148,6 @@ def _is_illustration(part: Segment, names: Names, program: Program) -> bool:
     if _statements(part) <= program.statements and not any(line.pasted for line in part.lines):
         return True
     if set(names.needed) - program.bound - USUAL_NAMES:
-        return True
-    if cues.proposes_change(part.lead):
         return True
     return not _observes(part) and names.bound <= program.bound and bool(names.bound) and part.fenced
 
@@ -199,4 +199,5 @@ def rank(program: Program, subject: str | None) -> tuple[int, ...]:
         cues.device_in_code(program.source) is not None,
         bool(_PREFERRED.search(program.label)),
         bool(program.outputs) or any(line.pasted for line in program.lines),
+        *cues.release_in_label(program.label),  # of one script under two releases, the later shows the regression
     )

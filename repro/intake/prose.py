@@ -31,7 +31,8 @@ _VALUE = (
     r"(?P<word>zero(?:e?s)?|ones|one(?=[.,]|$)|nans?|-?inf(?:inity)?|(?-i:True|False))\b(?!-))"
 )
 _EXPECTED = re.compile(
-    r"(?i)(?:\b(?:should|ought|must|supposed|(?<!as )expect(?:ed|ing|s)?|instead of|rather than|"
+    r"(?i)(?:\b(?:should|ought|must|supposed|(?<!as )expect(?:ed(?: \w+(?= (?:is|was|are) ))?|ing|s)?|"
+    r"instead of|rather than|"
     r"(?:correct|right|true|exact) (?:value|answer|result|output|gradient)s?)\b[ :*]+|(?:应该|期望|"
     r"预期)[是为\uff1a: ]*)" + _FILLER + _VALUE
 )
@@ -85,7 +86,8 @@ _PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|ho
 _MORE_DEVICES = re.compile(r"(?i)(?:(?:and|or|[cgt]pus?|[gr]tx|ti|[a-z]?\d{1,4})\b[ )./]*){1,12}")
 _CONTRAST = re.compile(r"(?i) (?:where|and) (?=(?:on )?(?:the |my )?[cgt]pu\b)")
 _CURED = re.compile(
-    r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|fix(?:es|ed)|solve[sd]|resolve[sd]|cure[sd]|"
+    r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|"
+    r"fix(?:es|ed)(?![ -](?:seed|random|input|point|size))|solve[sd]|resolve[sd]|cure[sd]|"
     r"helps|helped|avoids|"
     r"no (?:problem|issue|error|difference|mismatch|nans?)|(?:\w+n't|not|never|cannot) (?:happen|occur|reproduce|see|"
     r"show|appear|affected)\w*|"
@@ -96,7 +98,7 @@ _CURED = re.compile(
 _PERSISTS = re.compile(
     r"(?i)\b(?:no (?:effect|change|luck|help|avail)|(?:makes?|made) no difference|changes? nothing|"
     r"nothing (?:change|help)\w*|either$|either(?=\.)|persists?|"
-    r"remains?|regardless|"
+    r"remains?|regardless|can(?:not|'t) be (?:fixed|solved)|"
     r"(?:\w+n't|not|neither) (?:\w+ )?(?:help|fix|solve|change|resolve|matter|go away|make a)\w*|"
     r"still(?! (?:works|fine|correct|passes))|even (?:with|when|if|after|in|on)|same (?:problem|issue|error|wrong|"
     r"thing)|"
@@ -167,7 +169,10 @@ def _claims_in(sentence: str, framework: str | None, has_pasted_output: bool) ->
             continue
         another = _ANOTHER.match(sentence, found.end())
         for claim in _pair(text, another) if another else [_got(text, sentence, found, framework)]:
-            if claim.role == "expected" or found["span"] or not is_guess(sentence):
+            # Beside a pasted output, a bare value in a sentence is as often about some other computation.
+            is_specific = claim.raised or claim.device or claim.judged or claim.text in ("nan", "inf", "-inf")
+            is_sound = is_specific if has_pasted_output else found["span"] or not is_guess(sentence)
+            if claim.role == "expected" or is_sound:
                 yield claim
 
 

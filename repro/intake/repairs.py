@@ -20,6 +20,7 @@ from repro.intake.topic import is_numerical_error
 _DEBUGGER = re.compile(r"(?:i?pdb|pudb|IPython)\b|(?:breakpoint|set_trace|embed)$")
 _PLOTTING = ("matplotlib", "seaborn", "pylab")
 _QUALIFIER = re.compile(r"(?<![\w.])(\w++)\.(?=\w)")
+_EXCEPTION = re.compile(r"\w(?:Error|Exception)\b|Traceback|Check failed")
 _DRAWS = re.compile(r"(?:plt|ax\w*)\.(?:plot|semilog[xy]|loglog|scatter|imshow|hist)")
 _INPUT_CALL = re.compile(r"\b(?:raw_)?input\((?:[\"'][^\"'\n]*[\"'])?\)")
 _TEST_HARNESS = re.compile(
@@ -57,6 +58,7 @@ class Repairer:
             self._drop_unused_imports,
             self._supply_context,
             self._add_imports,
+            self._print_last_value,
         )
         source, tree = "", None
         for step in steps:
@@ -212,6 +214,17 @@ class Repairer:
         for name, call in calls_to_append(tree):
             self.lines += [Line(""), *(Line(text) for text in call.split("\n"))]
             self.notes.append(f"Added a call to {name}, which nothing called.")
+
+    def _print_last_value(self, tree: ast.Module) -> None:
+        """A script that shows nothing, in a report that has no exception, is about the last value that it computes."""
+        last = tree.body[-1] if tree.body else None
+        if not isinstance(last, ast.Assign) or not isinstance(last.value, ast.Call | ast.BinOp):
+            return
+        is_silent = not shows_a_result(tree) and not any(line.pasted or line.echo for line in self.lines)
+        can_run = not names_in(tree).needed and not _EXCEPTION.search(self.text)
+        if is_silent and can_run and isinstance(target := last.targets[0], ast.Name):
+            self.lines.append(Line(f"print({target.id})"))
+            self.notes.append(f"Printed {target.id}, because the script shows nothing.")
 
     def _hoist_future(self, tree: ast.Module) -> None:
         for index, statement in enumerate(tree.body):

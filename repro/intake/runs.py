@@ -127,6 +127,20 @@ def _setting_left_out(label: str, trials: list[Trial]) -> dict[str, str]:
     return _as_dict([best]) if best else {}
 
 
+def of_this_script(runs: list[Run], version: str | None, has_own_output: bool) -> list[Run]:
+    """Leaves out runs of another release or of an altered script, unless the reporter holds them up as right."""
+    release = tuple(map(int, re.findall(r"\d+", version or "")[:2]))
+
+    def is_foreign(run: Run) -> bool:
+        if run.variables or any(claim.role == "expected" or claim.judged or claim.device for claim in run.claims):
+            return False
+        is_other_release = bool(release) and cues.release_in_label(run.label) not in ((), release)
+        return is_other_release or cues.alters_the_script(run.label)
+
+    own = [run for run in runs if not is_foreign(run)]
+    return own if has_own_output or any(claim.role == "got" for run in own for claim in run.claims) else runs
+
+
 def failing_variables(runs: list[Run], trials: list[Trial]) -> dict[str, str]:
     """The variables of the run that shows the fault: one called wrong, or else the plainest."""
     tried = {trial.setting for trial in trials}

@@ -67,17 +67,17 @@ def _releases(framework: str, text: str, sentences: list[str]) -> Iterator[Relea
     if framework in _DUMP_ROWS and (row := re.search(_DUMP_ROWS[framework], text, re.I)):
         yield Release(row[1], row[2] or "")
     alias = {"mxnet": "mx", "numpy": "np", "onnxruntime": "ort"}.get(framework, framework)
-    if shown := re.search(
-        rf"\b(?:{alias}|{framework})\.__version__(?:, ?sys\.version)?"
+    if shown := re.findall(
+        rf"\b(?:{alias}|{framework})\.__version__(?:(?:,|\); print\() ?sys\.version)?"
         rf"[)\"' ]*(?:#|[-=:]>?|\n(?:Out\[\d+\]:)?)[ '\"]*{VERSION}",
         text,
     ):
-        yield Release(shown[1], shown[2] or "")
+        yield Release(*shown[-1])  # an earlier one is the release that still worked
     yield from _printed_releases((alias, framework), text)
     for listed in re.finditer(rf"(?im)^[ |*-]{{0,8}}(?:\[\w+\] )?{named}(?: +\w+_\w+ +\w+| \(\w+\))?[ |`]*$", text):
         yield Release(listed[2], listed[3] or "", listed[1])
-    if shown := re.search(rf"(?i)Name: ({_PACKAGES[framework]})\nVersion: {VERSION}", text):
-        yield Release(shown[2], shown[3] or "", shown[1])
+    if described := re.search(rf"(?i)Name: ({_PACKAGES[framework]})\nVersion: {VERSION}", text):
+        yield Release(described[2], described[3] or "", described[1])
     faulty = list(_parts_about_the_fault(sentences))
     for part in faulty:
         if found := re.search(named, part, re.I):
