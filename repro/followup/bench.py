@@ -13,6 +13,7 @@ from repro.experiment.cell import Cell
 from repro.experiment.evidence import Evidence, RunsNeededError
 from repro.experiment.lab import Lab
 from repro.experiment.run import Run
+from repro.followup.sites import relocated
 from repro.frameworks.registry import framework_for
 from repro.intake.report import Report
 from repro.options import Options
@@ -105,6 +106,7 @@ class Bench:
     def run(self, report: Report, cells: Sequence[Cell], limit: float | None = None) -> list[Run]:
         """`limit` stops a variant that hangs."""
         runs = self._runs_of(report)
+        cells = [self.located(cell, report.script or "") for cell in cells]
         if lacking := [cell for cell in cells if cell not in runs]:
             for cell in lacking:
                 self.environment(cell.release)
@@ -119,6 +121,9 @@ class Bench:
                     raise OutOfTimeError
                 runs[cell] = run
         return [runs[cell] for cell in cells]
+
+    def located(self, cell: Cell, script: str) -> Cell:
+        return relocated(cell, self.report.script or "", script)
 
     def evidence(self, report: Report) -> Evidence:
         return Evidence(report, self.framework, self.environment(), self.options, self._runs_of(report))

@@ -8,6 +8,7 @@ from repro.experiment.run import Run
 from repro.experiment.search import search
 from repro.followup.bench import Bench
 from repro.followup.chance import Rate
+from repro.followup.wanted import EXPECTED_BEHAVIOUR
 from repro.frameworks.base import SAME_SEED
 from repro.verdict import Cause, CauseId, State, Verdict
 
@@ -24,7 +25,6 @@ CURING_ROLES = {
     CauseId.UNSUPPORTED_DTYPE: (Role.WIDER, Role.INTEGERS),
     CauseId.ROUNDING: (Role.WIDER,),
 }
-EXPECTED_BEHAVIOUR = (CauseId.ROUNDING, CauseId.TF32, CauseId.GEMM_MODE)
 RATE_RUNS = 8
 
 
@@ -92,5 +92,8 @@ def _cure(evidence: Evidence, anchor: Cell, verdict: Verdict) -> Cell | None:
     cured = {row.setting for row in verdict.matrix if row.state is State.ABSENT}
     cells = [anchor.plus(switch) for switch in switches]
     # Rounding is by definition what float64 lacks, even where the report does not say what it expected.
-    by_definition = next(iter(cells), None) if cause is CauseId.ROUNDING else None
+    changed = {row.setting for row in verdict.matrix if row.state is State.OTHER}
+    by_definition = (
+        min(cells, key=lambda cell: cell.label not in changed, default=None) if cause is CauseId.ROUNDING else None
+    )
     return next((cell for cell in cells if cell.label in cured), by_definition)

@@ -54,7 +54,7 @@ def minimise(trial: Trial, pinned: Pinned) -> Minimal | None:
             continue
         same = _has_the_same_cause(trial, script)
         if same is not False:
-            source = _heading(trial) + wrapped(script.source)
+            source = _with_heading(trial, wrapped(script.source))
             triage = "A full triage of it gave the same verdict." if same else "No time was left to triage it in full."
             reduction = Reduction(
                 lines_before=count_lines(bench.report.script or ""),
@@ -67,11 +67,11 @@ def minimise(trial: Trial, pinned: Pinned) -> Minimal | None:
     return None
 
 
-def _heading(trial: Trial) -> str:
-    environment, cell = trial.bench.environment(), trial.fault.cell
+def _with_heading(trial: Trial, source: str) -> str:
+    environment, cell = trial.bench.environment(), trial.bench.located(trial.fault.cell, f"#\n{source}")
     setting = f", with {cell.label}" if cell.switches else ", on one core" if cell.one_core else ""
     sometimes = " in some runs" if trial.fault.rate and trial.fault.rate.hits < trial.fault.rate.runs else ""
-    return f"# Fails{sometimes} on {environment.package}=={environment.version}{setting}\n"
+    return f"# Fails{sometimes} on {environment.package}=={environment.version}{setting}\n{source}"
 
 
 def _fails_afresh(trial: Trial, script: Script) -> str | None:

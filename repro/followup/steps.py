@@ -1,90 +1,31 @@
 """Decides which steps follow a verdict, and shares the budget between them."""
 
-import contextlib
 import logging
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from repro.engine import with_settings
 from repro.environments.environment import EnvironmentUnavailableError
 from repro.experiment.cell import Cell
-from repro.experiment.run import FAULTS
 from repro.followup.bench import Bench, OutOfTimeError
 from repro.followup.check.correction import corrected_test
 from repro.followup.check.pinning import Pinned, pin
 from repro.followup.check.regression import regression_test
 from repro.followup.check.trial import Trial
-from repro.followup.fault import EXPECTED_BEHAVIOUR, find_again
+from repro.followup.fault import find_again
 from repro.followup.minimise import minimise
 from repro.followup.standalone import standalone
 from repro.followup.timeline import fixed_in, trace_releases
+from repro.followup.wanted import newest_is_in_question
 from repro.frameworks.base import release_of
-from repro.frameworks.registry import framework_for
-from repro.intake.report import Report
-from repro.options import Options
-from repro.sandbox.local import LocalRunner
-from repro.sandbox.protocol import Runner, SandboxUnavailableError
-from repro.verdict import CauseId, Outcome, Verdict
+from repro.sandbox.protocol import SandboxUnavailableError
+from repro.verdict import CauseId, Verdict
 
 # Of what is left of the budget, held back for these later steps.
 MINIMISING_SHARE = 0.55
 TEST_SHARE = 0.15
-# Nobody asked for the newest release to be tried, so nobody should wait long for it.
-UNASKED_SECONDS = 30
 
 
-def wants_follow_up(verdict: Verdict, options: Options) -> bool:
-    """Asks no index, so `follow_up` may still find that the release which ran is the newest."""
-    if verdict.outcome not in (Outcome.REPRODUCED, Outcome.EMULATED) or not verdict.script:
-        return False
-    return options.bisect or options.minimize or _newest_is_in_question(verdict, options)
-
-
-def _newest_is_in_question(verdict: Verdict, options: Options) -> bool:
-    is_fault = verdict.outcome is Outcome.REPRODUCED and not _is_expected(verdict)
-    # A report that names no version has run on the newest.
-    is_old = verdict.reported_version or options.release
-    if not options.newest or not is_fault or not is_old or verdict.timeline or options.python:
-        return False
-    newest = release_of(framework_for(Report(numerical=True, framework=verdict.framework)).newest_release)
-    return newest is None or newest > (release_of(verdict.ran_version) or ())
-
-
-def _is_expected(verdict: Verdict) -> bool:
-    """No release could do otherwise."""
-    cause = verdict.causes[0].id if verdict.causes else None
-    if cause is CauseId.OVERFLOW:
-        return not any(check.status in FAULTS for check in verdict.operator_checks)
-    return cause in EXPECTED_BEHAVIOUR
-
-
-def follow_up(
-    report: Report,
-    verdict: Verdict,
-    options: Options,
-    *,
-    runner: Runner | None = None,
-    progress: Callable[[str], None] | None = None,
-) -> Verdict:
-    """The verdict with what was found in `options.seconds`. What goes wrong becomes a note, and is not raised."""
-    asked = options.bisect or options.minimize
-    if not wants_follow_up(verdict, options):
-        note = "The symptom did not show, so there was nothing to bisect or to minimise."
-        return verdict.model_copy(update={"follow_up_notes": (note,)}) if asked and verdict.matrix else verdict
-    if not asked:
-        options = options.model_copy(update={"seconds": min(options.seconds, UNASKED_SECONDS)})
-    started = time.monotonic()
-    report, options = _as_run(report, verdict, options), with_settings(options)
-    with contextlib.nullcontext(runner) if runner else LocalRunner() as active:
-        steps = _Steps(Bench(report, options, active, progress or (lambda _: None)), verdict)
-        steps.take()
-    seconds = round(verdict.seconds + time.monotonic() - started, 1)
-    return steps.verdict.model_copy(update={"seconds": seconds})
-
-
-class _Steps:
+class Steps:
     """Each step adds to `verdict` as it ends, so that a later one cannot lose it."""
 
     def __init__(self, bench: Bench, verdict: Verdict) -> None:
@@ -140,7 +81,7 @@ class _Steps:
             self._note(
                 "Releases were not bisected: the emulated arithmetic is the same in all, and a GPU's may not be."
             )
-        elif options.bisect or (_newest_is_in_question(self.verdict, options) and not trial.fault.lacks_a_seed):
+        elif options.bisect or (newest_is_in_question(self.verdict, options) and not trial.fault.lacks_a_seed):
             self._doing = "trying other releases"
             kept = MINIMISING_SHARE if options.minimize else TEST_SHARE if options.bisect else 0
             with bench.keeping(bench.seconds_left * kept):
@@ -181,11 +122,3 @@ class _Steps:
         self._add(regression_test=test)
         if not test:
             self._note(lack)
-
-
-def _as_run(report: Report, verdict: Verdict, options: Options) -> Report:
-    """The verdict may be of one of the report's other scripts."""
-    if verdict.script != report.script:
-        claims = tuple(claim.model_copy(update={"line": None}) for claim in report.claims)
-        report = report.model_copy(update={"script": verdict.script, "claims": claims, "echo_lines": ()})
-    return report.model_copy(update={"device": options.device or report.device})

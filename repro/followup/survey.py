@@ -54,6 +54,10 @@ class Seen(Value):
     step: int  # `values` holds every so many elements
     values: Annotated[tuple[float, ...], Field(min_length=1, max_length=256)]
 
+    @property
+    def is_whole(self) -> bool:
+        return "int" in self.dtype
+
     def as_numpy(self, node: ast.expr) -> str:
         template = TO_NUMPY.get(self.kind, "({})")
         if self.kind == "torch" and self.dtype == "bfloat16":  # which NumPy lacks

@@ -11,7 +11,7 @@ def first_answer(runner):
     """The report and its verdict. The script is given with what a report would say about it."""
 
     def answer(script, release="mxnet 1.9.1", said="The assertion fails, so the result is wrong."):
-        report = parse_report(f"{said}\n\n```python\n{script.strip()}\n```\n\nSeen on {release}.")
+        report = parse_report(f"Seen on {release}.\n\n```python\n{script.strip()}\n```\n\n{said}")
         return report, triage_report(report, runner=runner)
 
     return answer

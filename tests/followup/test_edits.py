@@ -3,11 +3,13 @@
 import ast
 import textwrap
 
+from repro.experiment.cell import Cell, Role, Switch
 from repro.followup.check.assertions import tolerance
 from repro.followup.check.regression import as_test, tidied
 from repro.followup.reduce import classes, expressions, statements
 from repro.followup.reduce.reducer import edited
 from repro.followup.script import Script
+from repro.followup.sites import relocated
 from repro.followup.wrapping import WIDTH, wrapped
 
 
@@ -113,6 +115,12 @@ def test_long_lines_are_broken_and_the_program_stays_the_same():
     source = f"def f():\n    graph = make('name', {[f'node {at}' for at in range(40)]}, opset=17)\n"
     assert max(map(len, wrapped(source).splitlines())) <= WIDTH
     assert ast.dump(ast.parse(wrapped(source))) == ast.dump(ast.parse(source))
+
+
+def test_a_setting_for_one_line_follows_its_statement():
+    switch = Switch(label="TF32", role=Role.TF32).narrowed("line 3 only", line=3)
+    cell = relocated(Cell(switches=(switch,)), "n = 1\nb = f(x[:1])\na = f(x)", "b = f(x[:1])\na = f(x, 2)")
+    assert (cell.label, cell.switches[0].options) == ("TF32, line 2 only", {"line": 2})
 
 
 def test_a_tolerance_lies_well_between_right_and_wrong_or_there_is_none():

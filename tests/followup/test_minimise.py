@@ -86,6 +86,13 @@ def test_rounding_gets_a_corrected_assertion_that_still_tests_something(first_an
     assert "passed" in done.stdout and "AssertionError" in done.stderr
 
 
+def test_a_printed_whole_number_becomes_an_exact_assertion(first_answer, followed):
+    script = "import mxnet as mx\nx = mx.nd.array([200], dtype='uint8')\nprint((x + x).asnumpy())"
+    said = "The sum is wrong. Output:\n```\n[144]\n```\nExpected:\n```\n[400]\n```"
+    verdict = followed(first_answer(script, said=said), minimize=True)
+    assert "assert_array_equal((x + x).asnumpy(), [400.0])" in verdict.regression_test.source
+
+
 def test_a_symptom_that_did_not_show_is_not_minimised(first_answer, followed):
     verdict = followed(first_answer("import mxnet as mx\nassert mx.nd.ones(2).sum() == 2"), minimize=True)
     assert verdict.minimal_script is None and "nothing to bisect or to minimise" in render_comment(verdict)

@@ -17,6 +17,7 @@ from repro.followup.survey import Seen
 
 MARGIN = 4  # between a tolerance and the gap on either side of it
 MAX_LITERAL_VALUES = 12
+EXACT = -1.0  # in place of a tolerance: whole numbers are not rounded
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def literal(values: Sequence[float], shape: Sequence[int], digits: int = 9) -> s
 
 
 def close(numpy: str, got: str, expected: str, atol: float) -> str:
+    if atol == EXACT:
+        return f"{numpy}.testing.assert_array_equal({got}, {expected})"
     return f"{numpy}.testing.assert_allclose({got}, {expected}, rtol=0, atol={atol:.1g}, equal_nan=False)"
 
 
@@ -92,7 +95,7 @@ class Proposer:
             truths = {seen.values for seen in each.right} or ({(1.0,)} if is_gap else set())
             if len(truths) == 1 and {seen.values for seen in each.wrong} != truths:
                 yield self._before(statement, lambda _: f"assert {'' if truths == {(1.0,)} else 'not'} ({value})")
-        elif is_gap and "int" in each.wrong[0].dtype and wrong and not right:
+        elif is_gap and each.wrong[0].is_whole and wrong and not right:
             yield self._before(statement, lambda numpy: f"{numpy}.testing.assert_equal({value}, 0)")
         elif is_gap and (atol := tolerance(self._level, wrong, right)):
             yield self._before(statement, lambda numpy: f"{numpy}.testing.assert_array_less(abs({value}), {atol:.1g})")
@@ -101,7 +104,7 @@ class Proposer:
         """The figures of the run that is right."""
         for at, (wrong, right) in enumerate(zip(each.wrong, each.right, strict=False)):
             gap, allowed = distance(wrong.values, right.values), self._level * magnitude(right.values)
-            atol = tolerance(allowed or self._level, gap)
+            atol = EXACT if gap and wrong.is_whole else tolerance(allowed or self._level, gap)
             if wrong.shape != right.shape or not atol or not all(map(math.isfinite, right.values)):
                 continue
             template, figures = "{value}", literal(right.values, right.shape)
@@ -130,6 +133,8 @@ class Proposer:
         if len(a.values) != len(b.values) or "bool" in (a.dtype, b.dtype):
             return None
         allowed, gap = self._level * magnitude(a.values, b.values), distance(a.values, b.values)
+        if a.is_whole and b.is_whole:  # the run where it is right, if there is one, has the last word
+            return EXACT if gap else None
         if one >= len(first.right) or other >= len(second.right):
             return tolerance(allowed, gap) if gap > allowed * MARGIN else None
         c, d = first.right[one].values, second.right[other].values

@@ -14,6 +14,7 @@ from repro.followup.wrapping import wrapped
 from repro.verdict import RegressionTest
 
 HEADROOM = 2  # another processor adds in another order
+MOST_HEADROOM = 16  # the bound on rounding is for long sums, and would hide much in a short one
 
 
 def corrected_test(trial: Trial, pinned: Pinned) -> RegressionTest | None:
@@ -22,7 +23,7 @@ def corrected_test(trial: Trial, pinned: Pinned) -> RegressionTest | None:
     if not failed or not failed.comparisons or not (last := failed.comparisons[-1]).relative_gap < GROSS:
         return None
     explained = rounding_level(trial.fault.evidence.baseline) * last.scale
-    atol = rounded_up(max(explained, last.gap * HEADROOM))
+    atol = rounded_up(max(last.gap * HEADROOM, min(explained, last.gap * MOST_HEADROOM)))
     script = _loosened(trial, pinned.script, last.line, atol)
     test = script and as_test(tidied(script), name_for(trial))
     if not test or not trial.passing(with_call(test), trial.fault.cell):
@@ -31,7 +32,7 @@ def corrected_test(trial: Trial, pinned: Pinned) -> RegressionTest | None:
         f"The tolerance is {figure(atol)}. Rounding explains up to {figure(explained)} at values of "
         f"{figure(last.scale)}, and the gap here is {figure(last.gap)}."
     )
-    here = where(trial, trial.fault.cell)
+    here = where(trial, trial.bench.located(trial.fault.cell, wrapped(test.source)))
     return RegressionTest(source=wrapped(test.source), tolerance=reason, fails_on=here, passes_on=here, corrected=True)
 
 
@@ -41,7 +42,7 @@ def _loosened(trial: Trial, script: Script, line: int, atol: float) -> Script | 
     if sides is None:
         return None
     left, right = observe(trial, draft.tree, list(sides), None)
-    if not left.wrong or not right.wrong:
+    if not left.wrong or not right.wrong or left.wrong[0].is_whole:
         return None
     got, expected = (each.wrong[0].as_numpy(each.watched.node) for each in (left, right))
     check = parse(close(alias_for(draft.tree, "numpy"), got, expected, atol)).body[0]

@@ -37,7 +37,7 @@ def regression_test(trial: Trial, pinned: Pinned, rights: Sequence[Cell]) -> Reg
                 return RegressionTest(
                     source=wrapped(test.source),
                     tolerance=_justification(trial, pinned, test, failed, passed),
-                    fails_on=where(trial, trial.fault.cell),
+                    fails_on=where(trial, trial.bench.located(trial.fault.cell, wrapped(test.source))),
                     passes_on=where(trial, right) if right else None,
                 )
     return None
@@ -128,6 +128,8 @@ def _justification(trial: Trial, pinned: Pinned, test: Script, failed: Run, pass
         chosen = "The check and its tolerance are the reporter's."
     elif atol and isinstance(atol.value, float | int):
         chosen = f"The tolerance is {figure(atol.value)}."
+    elif called(test.draft().check).endswith("assert_array_equal"):
+        return "It needs no tolerance: the values are whole numbers."
     else:
         chosen = "It checks what the script printed."
     if not wrong:
@@ -135,6 +137,7 @@ def _justification(trial: Trial, pinned: Pinned, test: Script, failed: Run, pass
     size = (right or wrong)[-1].scale
     explained = rounding_level(trial.fault.evidence.baseline) * size
     sentence = f"{chosen} Rounding explains up to {figure(explained)} at values of {figure(size)}; "
+    sentence = sentence if size else f"{chosen} The expected values are zero; "
     sentence += f"the right result is off by {figure(max(each.gap for each in right))}, and " if right else ""
     gap = wrong[-1].gap
     return f"{sentence}the wrong one is {'off by ' if math.isfinite(gap) else ''}{figure(gap)}."
