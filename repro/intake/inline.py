@@ -16,6 +16,7 @@ MAX_OWN_NAMES = 50
 MAX_CALL_CHARACTERS = 300
 
 _CALL = re.compile(r"(?<![\w.`/])(?:np|numpy|torch|jnp|jax|mx|mxnet|nd)\.[\w.]{1,60}\(")
+_OPERATOR = re.compile(r" ?(?:[+*/@%<]|-(?!>)|[=!]=)")
 _ANSWER = re.compile(r" *(?:returns|gives|yields|prints|outputs|is|[-=]>):? +(\S.*?)\.?$")
 
 
@@ -73,7 +74,8 @@ def _unmarked_calls(row: str, opening: re.Pattern[str], defined: set[str]) -> It
         call = next((window[:end] for end in ends if parse(window[:end])), "")
         position = start.start() + len(call) if call else start.end()
         tree = parse(call)
-        if tree and _has_arguments(call) and set(names_in(tree).needed) <= USUAL_NAMES | defined:
+        is_operand = _OPERATOR.match(row, position) or row[: start.start()][-3:].strip() in ("+", "*", "/", "@")
+        if tree and not is_operand and _has_arguments(call) and set(names_in(tree).needed) <= USUAL_NAMES | defined:
             answer = _ANSWER.match(row, position)
             is_value = answer and kind_of(answer[1]) == "value"
             yield Line(call, echo=True, pasted=answer[1] if answer and is_value else "")

@@ -62,7 +62,7 @@ _SENTENCE_OPENING = re.compile(
 )
 _COMPLAINT = re.compile(r" (?:returns|gives|yields) \S+, (?:but )?(?:expected|should|instead|not) |^[\w ]+ should be ")
 _CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
-REMARK = re.compile(r"\s(?:<-{1,9}|<={2,9}|<<<+|\u2190|#+|//)\s?(.*)$")
+REMARK = re.compile(r"\s(?:<-{1,9}|<={2,9}|<<<+|\u2190|\u2014|#+|//)\s?(.*)$")
 
 
 def is_dump(text: str) -> bool:
@@ -98,6 +98,8 @@ def is_sentence(line: str) -> bool:
 def looks_like_output(line: str) -> bool:
     """For a line that no fence or prompt marks as output."""
     line = REMARK.sub("", line).strip()
+    if re.fullmatch(r"\.\.\.,|\.\.\. +\u22f1 +\.\.\.", line):  # rows that a long array leaves out
+        return True
     if line.startswith(("<NDArray", "[", "tensor(", "array(", "Array(")) and "](" not in line:
         return bool(VALUE.search(line)) and not is_sentence(line) and not re.match(r"\[[^\W\d]{3,} ?\w*\] [A-Z]", line)
     if not VALUE.search(line) or is_sentence(line) or is_setup(line) or _NOT_OUTPUT.match(line):

@@ -191,7 +191,7 @@ def _got(text: str, sentence: str, found: re.Match[str], framework: str | None) 
     before = _CONTRAST.split(_PARTS.split(sentence[: found.start()])[-1])[-1]
     part = before + found[0] + _CONTRAST.split(_PARTS.split(sentence[found.end() :])[0])[0]
     part = re.sub(r" \([^()`]{12,}\)", "", part)  # "nan on the CPU (it works on the GPU)"
-    if framework != "numpy" and _REFERENCE.search(before):
+    if framework != "numpy" and _REFERENCE.search(re.sub(r" \([^()`]*\)", "", before)):
         return Claim(text=text, role="expected", in_prose=True)
     raised = outputs.find_raised(text)
     return Claim(

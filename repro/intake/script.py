@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
+from repro.intake.entry_points import shows_a_result
 from repro.intake.files import local_modules, needed_files, other_inputs
 from repro.intake.frameworks import framework_of
 from repro.intake.listing import Line, source_of
@@ -13,7 +14,7 @@ from repro.intake.names import names_in, third_party
 from repro.intake.programs import Program
 from repro.intake.repairs import Repairer
 from repro.intake.report import Device
-from repro.intake.syntax import dotted_name, kind_of, logical_lines, parse
+from repro.intake.syntax import dotted_name, kind_of, logical_lines, parse, split_comment
 
 MAX_NAMES_LISTED = 8
 MAX_QUOTED_CHARACTERS = 80
@@ -109,6 +110,7 @@ def _describe_breakage(lines: list[Line]) -> str:
 def _mark_echoes(lines: list[Line], tree: ast.Module) -> None:
     """Leave `echo` set only on bare expressions whose value the reporter saw or meant to show."""
     silent = silent_functions(tree)
+    is_mute = not shows_a_result(tree) and not any(line.echo for line in lines)
     echoed = set()
     for statement in tree.body:
         if not isinstance(statement, ast.Expr) or isinstance(statement.value, ast.Constant):
@@ -118,7 +120,9 @@ def _mark_echoes(lines: list[Line], tree: ast.Module) -> None:
             continue
         if dotted_name(statement.value).endswith("__version__"):
             continue
-        if called is None or lines[statement.lineno - 1].echo or statement is tree.body[-1]:
+        line = lines[statement.lineno - 1]
+        is_remarked_on = is_mute and bool(split_comment(line.text)[1])
+        if called is None or line.echo or is_remarked_on or statement is tree.body[-1]:
             echoed.add(statement.lineno)
     for number, line in enumerate(lines, 1):
         line.echo = number in echoed

@@ -131,6 +131,8 @@ def kind_of(statement: str) -> Kind:
     if not any(isinstance(part, ast.Name) and part.id not in _VALUE_WORDS for part in parts):
         return "value"
     calls = [part for part in parts if isinstance(part, ast.Call)]
+    if calls and isinstance(node.value, ast.BinOp | ast.Compare) and _REPR.match(source):
+        return "code"  # nothing prints as `np.uint8(3) + 4`
     if calls and _REPR.match(source) and all(_is_repr(call) for call in calls):
         return "value"
     if calls and _is_container_of_reprs(parts):

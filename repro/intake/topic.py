@@ -31,7 +31,7 @@ _WRONG_VALUE = re.compile(
     r"(?i)\b(?:wrong(?:ly)?|incorrect(?:ly)?|inaccura\w+|inconsisten\w+|mismatch\w*|discrepanc\w+|nans?|infs?|"
     r"garbage|diverg\w+|"
     r"(?<!buffer[- ])(?<!stack[- ])(?:over|under)flows?|"
-    r"off by|disagree\w*|non-?determinis\w+|race condition|flaky|(?:precision|"
+    r"off by|disagree\w*|(?:non-?|un|in)determinis\w+|race condition|flaky|(?:precision|"
     r"accuracy) (?:loss|issue|problem|drop|error)s?|"
     r"los(?:s of|es) (?:precision|accuracy)|numerical(?:ly)? (?:error|issue|differen|unstable|instab)\w*|all zeros?|"
     r"(?:not|\w+n't) (?:\w+ )?(?:match|equal|agree|correct|close|repeatable|deterministic|the same)|"

@@ -22,7 +22,7 @@ _DUMP_ROWS = {
     "jax": rf"(?m:^ *jax: +){VERSION}",
     "onnxruntime": rf"ONNX Runtime Version(?: or Commit ID)?"
     rf"[\s:*]+(?:[\d.]+ ?(?:/|->|vs\.?) ?)?{VERSION}",
-    "numpy": rf"(?:NumPy Versions|NumPy/Python version information|Runtime information|'numpy_version')"
+    "numpy": rf"(?:NumPy Versions|NumPy/Python version information|Runtime information|'numpy_version'|full_version =)"
     rf"[\s:*`']+(?!3\.){VERSION}",
 }
 _PLAUSIBLE_MAJORS = {"mxnet": "012", "torch": "0123", "jax": "01", "onnxruntime": "012", "tvm": "01", "numpy": "123"}

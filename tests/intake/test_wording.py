@@ -129,6 +129,7 @@ def test_numerical(title, sentence, numerical):
         ("`scipy.special.expit(3)` returns `0.9526`.", [("expected", "0.9526")]),
         ("It prints 3.0 for the loop and 4.0 for the sum.", [("got", "3.0"), ("got", "4.0")]),
         ('I get the loss as "tensor(-0.5)".', [("got", "tensor(-0.5)")]),
+        ("In numpy (checked in 1.23) it gives `[-2]`.", [("expected", "[-2]")]),
         ("It gives `[1. 2.]` with one build but `[1. 3.]` with the other.", []),
     ],
 )
@@ -157,6 +158,24 @@ def test_two_values_on_two_devices():
 )
 def test_device_where_the_script_names_none(title, sentence, device):
     assert read(sentence, title, "import jax\nprint(jax.numpy.ones(3).sum())").device == device
+
+
+def test_arithmetic_on_a_scalar_type_is_code():
+    report = read("", script=">>> np.uint8(200) + 100\n44")
+    assert (report.script, report.claims[0].text) == ("import numpy as np\nnp.uint8(200) + 100\n", "44")
+
+
+def test_half_an_expression_in_a_sentence_is_no_script():
+    assert parse_report("# Wrong sum\n\nWhy is np.uint8(200) + 100 so small?").script is None
+
+
+def test_a_script_that_prints_nothing_shows_what_its_comments_point_at():
+    assert read("", script="import torch\nx = torch.ones(2)\nx.sum()  # too large\nx[0] = 2").echo_lines == (3,)
+
+
+def test_an_array_keeps_its_rows_after_an_ellipsis():
+    (claim,) = read("Output:\n[[1.5, 2.5],\n ...,\n [3.5, 4.5]]").claims
+    assert claim.text.endswith("4.5]]") and claim.text.startswith("[[1.5")
 
 
 def test_as_expected_in_a_comment_marks_a_result_right():
