@@ -19,7 +19,7 @@ _CUE = re.compile(
     r"result))?))[:,]? *"
 )
 _EXPECTED_TOO = re.compile(
-    r"(?i)[,;(]? *(?:but )?\b(?:(?<!as )expected|should be|instead of|correct is)\b:? *(.*?)\)?$"
+    r"(?i)[,;(/]? *(?:but )?\b(?:(?<!as )expected|should be|instead of|correct is)\b:? *(.*?)\)?$"
 )
 _GOT_TOO = re.compile(r"(?i)[,;] *(?:but )?(?:i )?(?:got|gets?|actual|prints|returns)\b:? *(.*)$")
 _STARTS_WITH_VALUE = re.compile(
@@ -53,7 +53,7 @@ def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int,
             else ""
         )
         prints = called.endswith("print")
-        trailing = _read(split_comment(lines[end - 1].text)[1].lstrip("# "), labels)
+        trailing = _read(_comment_on(lines, end).lstrip("# "), labels)
         below = list(_read_below(lines, end, labels))
         unanswered += prints
         if not (prints or id(statement) in top_level) or (called.endswith(".backward") and not below):
@@ -73,6 +73,16 @@ def commented_claims(lines: list[Line], tree: ast.Module) -> Iterator[tuple[int,
                 and called not in silent
             ):
                 lines[statement.lineno - 1].echo = True
+
+
+def _comment_on(lines: list[Line], number: int) -> str:
+    """The line's own comment, or "# prints 3" on the assignment just above a bare `print(name)`."""
+    code, comment = split_comment(lines[number - 1].text)
+    printed = re.fullmatch(r"\s*print\((\w+)\)", code)
+    if comment or not printed or number < 2:
+        return comment
+    assignment, above = split_comment(lines[number - 2].text)
+    return above if assignment.lstrip().startswith(f"{printed[1]} =") and re.match(r"#+ ?prints\b", above) else ""
 
 
 def _announced(

@@ -11,7 +11,7 @@ _GAP = r"[ \t:=|(`*v]{0,40}"
 _PYTHON = (
     r"-Python Info-+\n(?:\(')?Version *:[ ',]*([23]\.\d+(?:\.\d+)?)",
     rf"(?i)\bpython(?: version)?(?: \(e\.g\.[^)\n]*\))?{_GAP}([23]\.\d{{1,2}}(?:\.\d+)?)(?![\d/])",
-    r"(?m)(?:^|[ '])([23]\.\d+\.\d+) (?:\((?:default|main|tags/|v3)|\| ?(?:packaged|Anaconda))",
+    r"(?m)(?:^|[ ',])([23]\.\d+\.\d+) (?:\((?:default|main|tags/|v3)|\| ?(?:packaged|Anaconda))",
     r"(?i)[/\\]python([23]\.\d{1,2})[/\\]",
 )
 _CUDA = (

@@ -20,6 +20,7 @@ _SLASHED_REMARK = re.compile(
     r"^[^/\n]{1,300}?(?:\S {3,40}|['\"] ?)//(?= ?[^\W\d])|^ *print\([^/\n]{0,300}\) *//(?!.*\)$)"
 )
 _ARROW = re.compile(r" (?:<-{1,9}|<={2,9}|\u2190|-{1,9}>|={1,9}>) ?")
+_QUESTION = re.compile(r" ?==? ?\?{1,5}$")
 _ESCAPED = re.compile(r"\\([_*#\[\]])")
 _PROSE_PRINT = re.compile(r"\s*print (?:it|this|that|them|out|is|of)\b")
 _MAX_MARKS_TRIED = 3
@@ -40,6 +41,7 @@ def respell(statement: str) -> tuple[str, str]:
         (plain, "Replaced typographic quotes and punctuation."),
         (_print_as_call(plain), "Rewrote Python 2 print statements as calls."),
         (_EXCEPT.sub(r"\1 as \2:", plain), "Rewrote Python 2 except clauses."),
+        (_QUESTION.sub("", plain), "Turned a question about a value into an expression that shows it."),
         (_ESCAPED.sub(r"\1", plain), "Removed Markdown's backslash escapes."),
         *((text, "Turned // comments into # comments.") for text in _commented_from(_SLASHES, plain, keep=False)),
         *((text, "Turned remarks after arrows into comments.") for text in _commented_from(_ARROW, plain, keep=True)),

@@ -178,6 +178,16 @@ def test_an_array_keeps_its_rows_after_an_ellipsis():
     assert claim.text.endswith("4.5]]") and claim.text.startswith("[[1.5")
 
 
+def test_a_result_beside_the_assignment_belongs_to_its_print():
+    claims = read("", script="import torch\ny = torch.ones(2).sum()  # prints 3.0 / should be 2\nprint(y)").claims
+    assert [(claim.role, claim.text, claim.line) for claim in claims] == [("got", "3.0", 3), ("expected", "2", 3)]
+
+
+def test_a_question_about_a_value_shows_it():
+    report = read("", script="import torch\na = torch.ones(1) * 2**24\nb = a + 1\nb - a = ?")
+    assert (report.script.splitlines()[-1], report.echo_lines) == ("b - a", (4,))
+
+
 def test_as_expected_in_a_comment_marks_a_result_right():
     (claim,) = read("", script="import torch\nprint(torch.ones(1))  # tensor([1.]) as expected").claims
     assert (claim.role, claim.judged) == ("got", "right")
