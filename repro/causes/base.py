@@ -53,7 +53,9 @@ class Case:
         """Less the marginal faults that are far too small to be the symptom's."""
         run = self.evidence.audit(self.anchor.cell)
         gap = max((reading.relative or 0 for reading in self.anchor.tally.readings), default=0)
-        kept = tuple(check for check in run.checks if not (check.is_marginal and check.error * FAR_SMALLER < gap))
+        kept = tuple(
+            check for check in run.checks if not (check.is_marginal and check.error * FAR_SMALLER < min(gap, 1))
+        )
         return run.model_copy(update={"checks": kept})
 
     @property

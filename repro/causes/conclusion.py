@@ -128,7 +128,7 @@ def _never_showed(evidence: Evidence, diagnosis: Diagnosis) -> Verdict:
         findings.append(_absence(len(clean), sum(reading.trials for reading in clean)))
     if not symptom.stated and (gap := compared_gap(evidence.baseline)):
         findings.append(f"The compared values differ by {figure(gap)} of their size, which is plain rounding.")
-    if report.device not in ("gpu", "tpu"):
+    if report.device == "cpu" or not (report.device or evidence.framework.poses_gpu(report)):
         if not symptom.knows_right and not any(claim.role == "expected" for claim in report.claims):
             step = "Add a check that fails on the wrong result, with seeded inputs, and ask again."
         elif not report.reported_version:

@@ -1,6 +1,6 @@
 """Eager is right; hybridized, compiled or fused is not, beyond rounding."""
 
-from repro.causes.base import Case, Excluded, Judgement, blame, describe_fault, still_wrong
+from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe_fault, still_wrong
 from repro.experiment.cell import Role
 from repro.verdict import CauseId, Confidence
 
@@ -16,7 +16,7 @@ def judge(case: Case) -> Judgement:
     switches = case.evidence.switches(Role.GRAPH)
     tried = case.evidence.test(case.anchor, switches[:1])
     if not tried or not tried[0].cured:
-        return still_wrong(tried)
+        return _in_tracing(case) or still_wrong(tried)
     fault = case.audit().fault
     if fault and fault.phase != "graph":
         return Excluded(f"`{fault.operator}` is wrong by itself too")
@@ -31,3 +31,11 @@ def judge(case: Case) -> Judgement:
     )
     at_most = Confidence.CONFIRMED if case.anchor.steady else Confidence.SUSPECTED
     return blame(fault, *sentences, at_most=at_most, workaround=(narrower or tried[0]).cell.switches[-1].workaround)
+
+
+def _in_tracing(case: Case) -> Shown | None:
+    """The graph is wrong even operator by operator, so it is not the program that the script wrote."""
+    if not case.anchor.steady or case.within_rounding or not (cure := case.first_cure(Role.UNTRACED)[0]):
+        return None
+    traced = "The graph is wrong with its operators run one by one too, so the fault came in when it was traced."
+    return Shown((case.cure(cure), traced), workaround=cure.cell.switches[-1].workaround)

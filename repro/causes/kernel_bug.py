@@ -33,7 +33,9 @@ def judge(case: Case) -> Judgement:
     workaround = f"Upgrade to {newer.cell.release}." if newer else ""
     shows_wide = any(tally.state is State.SHOWS and not tally.runs[0].trace.missed for tally in wide)
     if not case.anchor.steady:
-        return blame(fault, *sentences, "The result varies between runs.", at_most=Confidence.SUSPECTED)
+        return blame(
+            fault, *sentences, "The result varies between runs.", at_most=Confidence.SUSPECTED, workaround=workaround
+        )
     if fault and not fault.wrong_in_float64 and shows_wide and fault.against != "float64" and not fault.is_marginal:
         # The operator could not be replayed in float64 by itself, but the whole script was.
         return blame(fault, *sentences, at_most=Confidence.LIKELY, workaround=workaround)
@@ -52,4 +54,5 @@ def _on_newest_release(case: Case) -> Tally | None:
         return None
     tally = case.evidence.tally([case.anchor.cell.but(release=newest)])
     # Releases draw different random numbers, so only a result known to be right counts.
-    return tally if tally.cured and case.anchor.steady else None
+    always = case.anchor.tally.hits == len(case.anchor.tally.runs)
+    return tally if tally.cured and always else None

@@ -24,7 +24,7 @@ def judge(case: Case) -> Judgement:
     if case.evidence.symptom.is_error or narrowed or not case.anchor.steady:
         return None
     audited = case.audit()
-    if audited.fault:
+    if audited.fault and not audited.fault.program:
         culprit = f"`{audited.fault.operator}`" if audited.fault.operator else "the graph"
         return Excluded(f"{culprit} errs by more than rounding allows")
     wide, tried = _wider(case)
@@ -33,7 +33,9 @@ def judge(case: Case) -> Judgement:
     stalled = audited.first_check("stalled")
     # float64 also takes other kernels and runs eagerly, so for a large gap its cure is not enough.
     graph_checked = any(check.phase == "graph" and check.status == "ok" for check in audited.checks)
-    paths = (Role.BACKEND, Role.LAYOUT) if graph_checked else (Role.GRAPH, Role.BACKEND, Role.LAYOUT)
+    paths = (
+        (Role.BACKEND, Role.LAYOUT) if graph_checked and not audited.fault else (Role.GRAPH, Role.BACKEND, Role.LAYOUT)
+    )
     if not case.within_rounding and not stalled and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
@@ -41,6 +43,8 @@ def judge(case: Case) -> Judgement:
     if stalled:
         replay = f"Adding its terms one by one in {stalled.dtype} gives this very value: the sum stalls."
         first = f"{describe(stalled)} is off by {figure(stalled.error)} of its size. {replay}"
+    elif worst and worst.program:
+        first = f"{describe(worst)} is off by {figure(worst.error)} of its size, so its own formula loses digits."
     elif worst:
         size = f"{figure(worst.error)} of its size, where {figure(worst.allowed)} is allowed"
         first = f"No operator is out of bounds. {describe(worst)} errs most: by {size}."
@@ -48,7 +52,7 @@ def judge(case: Case) -> Judgement:
         first = "No operator could be checked by itself."
     doubts = _doubts(case, audited)
     sentences = [first, f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]
-    at_most = Confidence.SUSPECTED if doubts else Confidence.CONFIRMED
+    at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
     return blame(worst, *sentences, at_most=at_most, workaround=_advice(case, stalled is not None))
 
 

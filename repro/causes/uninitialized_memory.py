@@ -37,7 +37,8 @@ def judge(case: Case) -> Judgement:
     if not all(tally.proof and tally.completed for tally in (zeros, large)):
         return None
     if not _differ(zeros, large):
-        return Excluded("the result is the same whatever new memory is filled with")
+        same = zeros.signatures == large.signatures
+        return Excluded("the result is the same whatever new memory is filled with") if same else None
     wrong = sum(reading.state in (State.SHOWS, State.OTHER) for reading in large.readings)
     if wrong < count and zeros.signatures & large.signatures:
         return None

@@ -1,8 +1,10 @@
 """Varies; gone when the generator is reset before each call, or dropout is off."""
 
+import re
+
 from repro.causes.base import Case, Judgement, Shown, still_wrong
 from repro.experiment.cell import Role
-from repro.frameworks.base import SAME_SEED
+from repro.frameworks.base import SAME_SEED, SEEDED_TOGETHER
 from repro.verdict import CauseId, Confidence
 
 ID = CauseId.UNSEEDED_RNG
@@ -11,18 +13,21 @@ EXPLANATION = (
     "The arithmetic is not at fault."
 )
 WORKAROUND = "Seed every generator before each call, and turn dropout off when comparing."
+# In a loop or a function, or twice.
+SEEDS_AGAIN = re.compile(r"^[ \t].*seed\(|seed\((?s:.*)seed\(", re.MULTILINE)
 
 
 def judge(case: Case) -> Judgement:
     if case.evidence.symptom.is_error:
         return None
     switches = [SAME_SEED] if case.evidence.symptom.across_runs else []
+    switches += [SEEDED_TOGETHER] if SEEDS_AGAIN.search(case.evidence.report.script or "") else []
     cure, tried = case.evidence.first_cure(case.anchor, switches + case.evidence.switches(Role.RESEED, Role.NO_DROPOUT))
     if cure is None:
-        return still_wrong(tried)
+        return still_wrong([tally for tally in tried if tally.label != SEEDED_TOGETHER.label])
     switch = cure.cell.switches[-1]
     drawn = cure.runs[0].trace.acted.get(switch.counts or "", {})
-    operator = max(drawn, key=drawn.__getitem__, default=None)
+    operator = max(drawn, key=drawn.__getitem__, default=None) if switch != SEEDED_TOGETHER else None
     # Turning dropout off would also hide a fault in the dropout kernel; only a result that varies rules that out.
     only_dropout = switch.role is Role.NO_DROPOUT and case.anchor.steady and not _follows_seed(case)
     return Shown(

@@ -26,6 +26,7 @@ class Role(StrEnum):
     MORE_THREADS = "more-threads"  # for a fault that this host has too few cores to show
     OLDER_CPU = "older-cpu"  # for a fault in kernels that this host's processor does not choose
     GRAPH = "graph"  # fully eager first, then single optimisations off
+    UNTRACED = "untraced"  # the script's own code, where the eager graph is still one traced from it
     LAYOUT = "layout"
     RESEED = "reseed"
     NO_DROPOUT = "no-dropout"

@@ -62,6 +62,7 @@ class Check(Value):
     overall: float | None = None  # the error against the whole result's size, where `error` is one element's
     against: Name = ""
     wrong_in_float64: bool = False
+    program: bool = False  # a kernel of the script's own, set only against itself in float64
     result_fits: bool = False  # only a value on the way left the type's range
 
     @property

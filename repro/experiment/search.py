@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from repro.experiment.cell import Cell, Role
 from repro.experiment.emulation import Emulation, emulate
 from repro.experiment.evidence import MIN_COUNTED_RUNS, Anchor, Evidence
+from repro.experiment.symptom.base import EMULATED_FACTOR
 from repro.experiment.tally import Tally
 from repro.verdict import State
 
@@ -25,7 +26,7 @@ def search(evidence: Evidence) -> Search:
     if plain.state is State.FAILED:
         return Search(None)
     if plain.hits == len(plain.runs) and len(plain.signatures) == 1 and not evidence.report.intermittent:
-        return Search(Anchor(plain, steady=True))
+        return _nearer_mode(evidence, plain) or Search(Anchor(plain, steady=True))
     emulation = None
     if not plain.hits and evidence.framework.poses_gpu(evidence.report) and not evidence.symptom.across_runs:
         emulation = emulate(evidence)
@@ -33,6 +34,20 @@ def search(evidence: Evidence) -> Search:
             return Search(Anchor(_showing_first(emulation.fitting[0]), steady=True), emulation)
     attempts = (_hunt, _on_other_inputs, _on_older_cpu, _on_dirty_memory)
     return Search(next(filter(None, (attempt(evidence) for attempt in attempts)), None), emulation)
+
+
+def _nearer_mode(evidence: Evidence, plain: Tally) -> Search | None:
+    """In half precision, a narrow accumulator errs only a few times more than plain rounding does."""
+    first, reported = plain.readings[0], evidence.symptom.size
+    too_small = reported and first.size and first.size * EMULATED_FACTOR < reported and not first.exact
+    if not too_small or not evidence.switches(Role.TF32, Role.GEMM):
+        return None
+    emulation = emulate(evidence)
+    narrowed = emulation.of_role(Role.TF32) + emulation.of_role(Role.GEMM)
+    if not narrowed or emulation.of_role(Role.REORDER):
+        return None
+    evidence.reread(plain, State.OTHER)
+    return Search(Anchor(_showing_first(narrowed[0]), steady=True), emulation)
 
 
 def _showing_first(tally: Tally) -> Tally:

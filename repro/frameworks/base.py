@@ -26,6 +26,12 @@ NO_TF32 = Switch(
     workaround="Set `NVIDIA_TF32_OVERRIDE=0`.",
 )
 SAME_SEED = Switch(label="every generator seeded", role=Role.RESEED, options={"same_seed": True})
+SEEDED_TOGETHER = Switch(
+    label="all generators seeded where the script seeds one",
+    role=Role.RESEED,
+    options={"seed_together": True},
+    counts="seed_together",
+)
 
 
 @dataclass(frozen=True)

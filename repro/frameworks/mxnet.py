@@ -196,7 +196,11 @@ def _graphs(situation: Situation) -> list[Switch]:
     if not _has_graph(situation):
         return []
     if not situation.uses("bound graph"):
-        return [_option("hybridize off", Role.GRAPH, "eager", workaround="Leave this block unhybridized.")]
+        traced = "Leave this block unhybridized, or find the line that means something else on a `Symbol`."
+        return [
+            _option("hybridize off", Role.GRAPH, "eager", workaround="Leave this block unhybridized."),
+            _option("`hybridize()` never called", Role.UNTRACED, "untraced", workaround=traced),
+        ]
     switches = [
         _option(
             "graph run eagerly", Role.GRAPH, "eager", workaround="Compute this part with `mx.nd`, outside the graph."

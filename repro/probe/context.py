@@ -30,6 +30,7 @@ class Context:
         # Even waiting for no value, tracing makes a race rarer; so counted runs hook nothing they need not.
         self.traces: bool = task.get("trace", False)
         self.features: set[str] = set()
+        self.seeders: list[Callable[[int], None]] = []  # one for each adapter
         self.failed_operator: str | None = None
         self._sites: dict[tuple[str, int], dict[str, Any]] = {}
         self._acted: dict[str, dict[str, int]] = {}

@@ -35,6 +35,7 @@ def execute(task: dict[str, Any], emit: Callable[[dict[str, Any]], None]) -> Non
     for adapter in adapters:
         adapter.install()
         adapter.seed(context.seed)
+        context.seeders.append(adapter.seed)
     run_script(context, adapters)
     state: dict[str, str] = {}
     for adapter in adapters:

@@ -152,8 +152,22 @@ def test_each_cause_has_two_sentences_and_a_page(cause):
             "",
             "rounding",
         ),
+        (
+            "drawn = []\nfor _ in range(2):\n    np.random.seed(1)\n"
+            "    drawn.append(mx.nd.random.normal().asscalar())\n"
+            "assert drawn[0] == drawn[1]",
+            "",
+            "unseeded-rng",
+        ),
+        (
+            "class First(mx.gluon.HybridBlock):\n    def hybrid_forward(self, F, x):\n        return x[0].sum()\n"
+            "net, x = First(), mx.nd.ones((4, 2))\nbefore = net(x).asscalar()\nnet.hybridize()\n"
+            "print('before', before, 'after', net(x).asscalar())",
+            "before 2.0 after 8.0",
+            "graph-optimization",
+        ),
     ],
-    ids=["garbage of another size", "no expected value", "rows of a loop", "a sum in numpy"],
+    ids=["garbage of another size", "no expected value", "rows of a loop", "a sum in numpy", "one seed", "tracing"],
 )
 def test_a_cause_is_found_where_the_paste_says_little(triage, script, pasted, cause):
     code = f"```python\nimport mxnet as mx, numpy as np\n{script}\n```\n"

@@ -19,9 +19,9 @@ def printing(*texts, cell=None, gaps=0, **more):
     return Run(cell=cell or Cell(), ending=Ending.FINISHED, outputs=outputs, **more)
 
 
-def symptom_of(baseline, *claims, **about):
+def symptom_of(baseline, *claims, script="", **about):
     claims = tuple(Claim(text=claim) if isinstance(claim, str) else claim for claim in claims)
-    return derive_symptom(Report(numerical=True, script="", claims=claims, **about), baseline, lambda: baseline)
+    return derive_symptom(Report(numerical=True, script=script, claims=claims, **about), baseline, lambda: baseline)
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,13 @@ def test_malformed_records_from_the_sandbox_are_dropped():
 
 @pytest.mark.parametrize(
     ("layout", "gaps"),
-    [("max diff {} (largest value 52.5)", 0), ("52.5 52.5 {}", 1), ("loss 0.0001 err {}", 1), ("step 3 0.0 {}", 2)],
+    [
+        ("max diff {} (largest value 52.5)", 0),
+        ("52.5 52.5 {}", 1),
+        ("loss 0.0001 err {}", 1),
+        ("step 3 0.0 {}", 2),
+        ("equal False diff {} typical value 52.5", 2),
+    ],
 )
 def test_values_printed_beside_a_gap_are_not_part_of_it(layout, gaps):
     symptom = symptom_of(printing(layout.format(0.0), gaps=gaps), layout.format(0.004))
@@ -150,3 +156,12 @@ def test_a_marginal_operator_is_not_blamed_where_a_graph_is_far_out():
     assert printing(checks=(marginal,)).fault == marginal
     assert printing(checks=(marginal, graph)).fault == graph
     assert printing(checks=(marginal, graph, gross)).fault == gross
+
+
+@pytest.mark.parametrize(
+    ("message", "size"),
+    [("defect 1.5e-04", 1.5e-4), ("got 2.5, want 2.25", 0.25), ("error 0.5 at 3.0", 0.5), ("over 1e-05", None)],
+)
+def test_a_scripts_own_message_gives_the_size_but_its_tolerance_does_not(message, size):
+    claim = Claim(text="", raised=Raised(type="AssertionError", message=message))
+    assert symptom_of(printing(), claim, script="assert d < 1e-5").size == size

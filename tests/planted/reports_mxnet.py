@@ -97,7 +97,7 @@ MISUSES = {
         "cosh": "got, want = mx.nd.arccosh(mx.nd.cosh(x + 100)).asnumpy(), data + 100.0",
     },
     "rounding": {
-        "sum": "got, want = mx.nd.sum(x * 1024, axis=1).asnumpy(), data.astype('float64').sum(1) * 1024",
+        "sum": "got, want = mx.nd.sum(x * 8192, axis=1).asnumpy(), data.astype('float64').sum(1) * 8192",
         "dot": "got, want = mx.nd.dot(x * 4096, x.T).asnumpy(), data.astype('float64') @ data.T * 4096",
     },
     "unseeded-rng": {

@@ -111,7 +111,7 @@ MISUSES = {
         "cosh": "got, want = torch.acosh(torch.cosh(x + 100)).numpy(), data + 100.0",
     },
     "rounding": {
-        "sum": "got, want = torch.sum(x * 1024, 1).numpy(), data.astype('float64').sum(1) * 1024",
+        "sum": "got, want = torch.sum(x * 8192, 1).numpy(), data.astype('float64').sum(1) * 8192",
         "mm": "got, want = torch.mm(x * 4096, x.T).numpy(), data.astype('float64') @ data.T * 4096",
     },
     "unseeded-rng": {

@@ -1,5 +1,6 @@
 """Chooses the symptom from what the reporter pasted and what the first run did."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +9,7 @@ from repro.experiment.run import Run
 from repro.experiment.symptom.alignment import Pasted, align
 from repro.experiment.symptom.audited import OperatorFault
 from repro.experiment.symptom.base import Symptom, rounding_level
-from repro.experiment.symptom.discrepancy import CLOSE_COLUMNS, DEFINITE, Kind, candidates, present_in
+from repro.experiment.symptom.discrepancy import CLOSE_COLUMNS, DEFINITE, Kind, candidates, columns_in, present_in
 from repro.experiment.symptom.figures import AnyGap, SameFigures, WrongFigures, beyond_rounding
 from repro.experiment.symptom.printed import rows_of
 from repro.experiment.symptom.raised import FAILED_CHECK, FailedCheck, OperatorError
@@ -24,13 +25,13 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
     if raised and raised.type != FAILED_CHECK:
         return OperatorError(raised)
     if raised or (baseline.raised and baseline.raised.type == FAILED_CHECK):
-        return FailedCheck(raised, baseline)
+        return FailedCheck(raised, baseline, report.script or "")
     rows = rows_of(baseline.outputs)
     pasted = align(report, rows)
     if pasted.got:
         return _from_figures(report, pasted, baseline, audited)
     if ASSERTS.search(report.script or ""):
-        return FailedCheck(None, baseline)
+        return FailedCheck(None, baseline, report.script or "")
     return _from_first_run(report, pasted, baseline, audited)
 
 
@@ -50,8 +51,12 @@ def _from_figures(report: Report, pasted: Pasted, baseline: Run, audited: Callab
     if found:
         return WrongFigures(pasted.got, found, rows)
     same = SameFigures(pasted.got, rows)
-    fault = audited().fault
-    return OperatorFault(fault, stated=same.read(baseline).state is State.SHOWS) if fault else same
+    matched = same.read(baseline).state is State.SHOWS
+    if fault := audited().fault:
+        return OperatorFault(fault, stated=matched)
+    # With nothing else to go on, two figures side by side were printed to be compared, however far apart.
+    apart = present_in(columns_in(pasted.got, within=math.inf), pasted.got, {}) if matched else []
+    return WrongFigures(pasted.got, apart, rows) if apart else same
 
 
 def _from_first_run(report: Report, pasted: Pasted, baseline: Run, audited: Callable[[], Run]) -> Symptom:
@@ -70,7 +75,7 @@ def _from_first_run(report: Report, pasted: Pasted, baseline: Run, audited: Call
         return WrongFigures(rows, wrong, rows, stated=False)
     if fault := audited().fault:
         return OperatorFault(fault, stated=False)
-    # Columns that are typically close and once far apart.
+    # Columns that were printed to be compared, and are far apart.
     if apart := [each for each in wrong if each.kind is Kind.COLUMNS and (each.reported or 0) > CLOSE_COLUMNS]:
         return WrongFigures(rows, apart, rows, stated=False)
     if (

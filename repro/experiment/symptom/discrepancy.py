@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import statistics
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -10,8 +9,9 @@ from repro.experiment.symptom.alignment import Pasted, Rows
 from repro.experiment.symptom.printed import RowKey, distance, magnitude
 
 MAX_PAIRED_ROWS = 24
-# Two halves of a row that are typically this close were printed to be compared.
+# Two halves of a row that are ever this close, or are labelled so, were printed to be compared.
 CLOSE_COLUMNS = 0.05
+REFERENCE_WORDS = frozenset(("expected", "want", "ref", "reference", "exact", "numpy", "cpu", "eager"))
 
 
 class Kind(Enum):
@@ -71,7 +71,7 @@ def _between_halves(row: tuple[float, ...]) -> float:
     return distance(row[:half], row[half:]) / (magnitude(row) or 1)
 
 
-def _columns(rows: Rows) -> list[Discrepancy]:
+def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
     """As from `print(ours, theirs)`, where each is a number or an array."""
     by_statement: dict[int, list[RowKey]] = {}
     for key, row in rows.items():
@@ -81,7 +81,7 @@ def _columns(rows: Rows) -> list[Discrepancy]:
     return [
         Discrepancy(Kind.COLUMNS, tuple(keys))
         for keys in by_statement.values()
-        if statistics.median(_between_halves(rows[key].values) for key in keys) < CLOSE_COLUMNS
+        if any(_between_halves(rows[key].values) < within or rows[key].words & REFERENCE_WORDS for key in keys)
     ]
 
 
@@ -100,7 +100,7 @@ def candidates(pasted: Pasted, rows: Rows, ours: Rows) -> list[Discrepancy]:
     found += [Discrepancy(Kind.CPU, (key,)) for key in pasted.on_cpu if key in numeric]
     found += [Discrepancy(Kind.TRUTH, (key,), row.values) for key, row in rows.items() if row.kind == "truth"]
     paired = [key for key in numeric if key not in gaps][-MAX_PAIRED_ROWS:]
-    columns = _columns({key: rows[key] for key in paired})
+    columns = columns_in({key: rows[key] for key in paired})
     found += columns
     for first, second in itertools.combinations(paired, 2):
         one_table = any(first in each.keys and second in each.keys for each in present_in(columns, rows, {}))

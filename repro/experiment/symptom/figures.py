@@ -126,7 +126,7 @@ class WrongFigures(PrintedSymptom):
         if self._definite and gone >= set(self._definite):
             # Finite is not yet right, where a row beside it says what right is.
             only_finite = all(each.kind is Kind.NOT_FINITE for each in self._definite)
-            partners = [each for each in self._guessed if math.isinf(each.reported or 0) and _covers_row(each, rows)]
+            partners = [each for each in self._guessed if math.isinf(each.reported or 0) and _says_right(each, rows)]
             return not (only_finite and partners) or bool(gone & set(partners))
         if any(each.kind is not Kind.GAP for each in set(self._definite) - gone):
             return False
@@ -141,9 +141,13 @@ class WrongFigures(PrintedSymptom):
         return all(any(key in each.keys and len(set(each.keys) & moved) == 1 for each in agreed) for key in moved)
 
 
-def _covers_row(discrepancy: Discrepancy, rows: Rows) -> bool:
-    """A lone number in the prose may be meant for one element only."""
-    return discrepancy.kind is not Kind.CONSTANT or len(discrepancy.target) == len(rows[discrepancy.keys[0]].values)
+def _says_right(discrepancy: Discrepancy, rows: Rows) -> bool:
+    """A lone number in the prose may be meant for one element only, and the rows of a table are not meant to agree."""
+    first = discrepancy.keys[0]
+    if discrepancy.kind is Kind.CONSTANT:
+        return len(discrepancy.target) == len(rows[first].values)
+    in_table = discrepancy.keys[-1][:2] == first[:2] and sum(key[:2] == first[:2] for key in rows) > 2
+    return discrepancy.kind is Kind.COLUMNS or not in_table
 
 
 def _collapsed(discrepancy: Discrepancy, size: float) -> bool:

@@ -108,8 +108,8 @@ def _read_row(line: str, gaps: int) -> PrintedRow | None:
     columns = tuple(range(len(values)))
     if not (gaps or GAP_WORDS.search(label) or (kind == "count" and (count or COUNT_WORDS.search(label)))):
         columns = ()
-    elif kind == "real" and len(values) > max(gaps, 1) and "[" not in line:
-        columns = _gap_columns(line, values, gaps)
+    elif kind == "real" and len(values) > 1 and "[" not in line:
+        columns = _gap_columns(line, values, max(0, gaps - len(truths)))
     return PrintedRow(
         text=text,
         words=frozenset(re.findall(r"[^\W\d]\w*", label.lower())) - {"array", "tensor", "devicearray", "np"},
@@ -126,7 +126,7 @@ def _gap_columns(line: str, values: tuple[float, ...], gaps: int) -> tuple[int, 
     ends = [found.end() for found in NUMBER.finditer(line) if not re.fullmatch(r"(?i)[-+]?\d+|true|false", found[0])]
     labels = [line[start:end] for start, end in itertools.pairwise([0, *ends])][: len(values)]
     named = tuple(index for index, label in enumerate(labels) if GAP_WORDS.search(label))
-    if not gaps:
+    if not 0 < gaps < len(values):
         return tuple(index for index, label in enumerate(labels) if index in named or not SIZE_WORDS.search(label))
     if len(named) == gaps:
         return named

@@ -2,9 +2,11 @@
 
 import math
 import re
+from collections.abc import Collection
 
 from repro.experiment.run import Failure, Run, headline
 from repro.experiment.symptom.base import Reading, Symptom, compared_gap, fits
+from repro.experiment.symptom.printed import split_rows
 from repro.figures import figure
 from repro.intake.report import Raised
 from repro.sandbox.protocol import Ending
@@ -19,22 +21,37 @@ INCIDENTAL = re.compile(r"\[\d\d:\d\d:\d\d\]|\S*/\S+|0x[0-9a-f]+|\bline \d+|\w+E
 SHARED_WORDS = 0.7
 
 
-def size_in(message: str) -> float | None:
+def size_in(message: str, literals: Collection[float] = ()) -> float | None:
     if found := LARGEST_DIFFERENCE.search(message):
         size = float(found[1])
     elif found := WORST_PAIR.search(message):
         size = abs(float(found[1]) - float(found[2]))
+    elif re.search(r"(nan|inf) location mismatch", message):
+        return math.inf
     else:
-        return math.inf if re.search(r"(nan|inf) location mismatch", message) else None
+        size = _size_in_own_words(message)
+        size = 0 if size in literals else size  # a tolerance, and no measurement
     return math.inf if math.isnan(size) else size or None
+
+
+def _size_in_own_words(message: str) -> float:
+    """Of a script's own one-line message: its difference, its only figure, or the gap between its two. Else 0."""
+    rows = [row for row in split_rows(message) if row.kind == "real"] if "\n" not in message.strip() else []
+    if not rows or rows[0].arrays:
+        return 0
+    values = [rows[0].values[index] for index in rows[0].gap_columns] or rows[0].values
+    if rows[0].gap or len(values) == 1:
+        return abs(values[0])
+    return abs(values[0] - values[1]) if len(values) == 2 else 0
 
 
 class FailedCheck(Symptom):
     description = "the script's own check fails"
     unit = "largest difference"
 
-    def __init__(self, pasted: Raised | None, baseline: Run) -> None:
-        self.size = size_in(pasted.message) if pasted else None
+    def __init__(self, pasted: Raised | None, baseline: Run, script: str) -> None:
+        self._literals = set(map(float, re.findall(NUMBER, script)))
+        self.size = size_in(pasted.message, self._literals) if pasted else None
         self.reported = self._describe(self.size) if pasted else ""
         self._line = baseline.raised.line if baseline.raised and baseline.raised.type == FAILED_CHECK else None
 
@@ -47,7 +64,7 @@ class FailedCheck(Symptom):
         if not run.raised:
             gap = max((each.gap for each in run.comparisons), default=None)
             return Reading(State.ABSENT, self._describe(gap, "passes"), gap or 0.0, relative=compared_gap(run))
-        size = size_in(run.raised.message)
+        size = size_in(run.raised.message, self._literals)
         if size is None and run.comparisons:
             size = run.comparisons[-1].gap
         same = self._line in (None, run.raised.line) or run.cell.emulated

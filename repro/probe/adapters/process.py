@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import random
-from typing import Any
+from typing import Any, Callable
 
 from .base import Adapter
 
@@ -20,6 +20,8 @@ class ProcessAdapter(Adapter):
     def install(self) -> None:
         os.environ.update(self.context.task.get("late_variables", {}))
         _hold_variables(set(self.context.task.get("held_variables", ())))
+        self.intercepts_script = "seed_together" in self.context.options
+        self._seeds_given: set[tuple[str, int]] = set()
         if "poison" in self.context.options:
             self._poison(self.context.options["poison"])
 
@@ -29,6 +31,23 @@ class ProcessAdapter(Adapter):
 
     def seed(self, seed: int) -> None:
         random.seed(seed)
+
+    def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if not self.intercepts_script or getattr(function, "__name__", "") not in ("seed", "manual_seed"):
+            return function
+
+        def seed_all(*arguments: Any, **keywords: Any) -> Any:
+            if arguments and isinstance(arguments[0], int):
+                for seed in self.context.seeders:
+                    seed(arguments[0] % 2**32)
+                # Seeding once only changes the inputs, which is no test.
+                given = (getattr(function, "__module__", None) or function.__qualname__, arguments[0])
+                if given in self._seeds_given:
+                    self.context.acted("seed_together", function.__name__)
+                self._seeds_given.add(given)
+            return function(*arguments, **keywords)
+
+        return seed_all
 
     def _poison(self, fill: str) -> None:
         # MALLOC_PERTURB_ is read when the parent starts; mallopt still acts after the fork.

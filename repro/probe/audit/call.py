@@ -11,6 +11,8 @@ from ..formats import FORMATS, Array
 class Call:
     """An adapter subclasses this. Arrays are copies; a type that numpy lacks is held in float32."""
 
+    is_program = False  # the script's own formula, in which terms may cancel
+
     def __init__(self, operator: str, inputs: list[Array], dtypes: list[str], terms: int = 0) -> None:
         self.operator = operator
         self.line = script_lines()[0]

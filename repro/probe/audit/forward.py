@@ -52,6 +52,7 @@ def check_forward(call: Call) -> dict[str, Any]:
         return dict(check, status="wrong", wrong_in_float64=True)
     if _left_range(call, truth, exact):
         return dict(check, status="range", result_fits=largest_magnitude(truth) <= FORMATS[dtype].largest)
+    check["program"] = call.is_program and independent is None
     return dict(check, status="stalled" if _stalled(call, truth, int(found.argmax())) else "wrong")
 
 

@@ -120,3 +120,13 @@ def test_a_fork_keeps_its_openmp_threads(probe):
         print(len(os.listdir("/proc/self/task")) - before)
     """
     assert printed_json(probe(script, variables={"OMP_NUM_THREADS": "6"})) >= 5
+
+
+def test_an_operator_with_no_output_still_acts_under_a_switch(probe):
+    script = """
+        import json, mxnet as mx
+        x = mx.nd.ones(2)
+        mx.nd.reset_arrays(x, num_arrays=1)
+        print(json.dumps(x.asnumpy().tolist()))
+    """
+    assert printed_json(probe(script, {"widen": "float64"}, audit="values")) == [0, 0]

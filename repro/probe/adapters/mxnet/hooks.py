@@ -34,6 +34,9 @@ class Hooks:
         if context.poses_gpu:
             pose_as_gpu()
 
+        if "untraced" in options:
+            mx.gluon.HybridBlock.hybridize = lambda *_, **__: context.acted("untraced", "hybridize")
+
         layers = [self._trace, self._steady]
         if "contiguous" in options:
             layers.append(self._fresh_inputs)

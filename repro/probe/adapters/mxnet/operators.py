@@ -22,6 +22,7 @@ _invoke = register._imperative_invoke
 # Later releases take flags that choose the array class and whether a lone output is a list.
 _FLAGS = (False,) * (_invoke.__code__.co_argcount - 5)
 _thread = threading.local()
+WITHOUT_OUTPUT = ("reset_arrays",)  # it writes to its inputs
 
 
 def _operator_handles() -> dict[str, int]:
@@ -157,7 +158,7 @@ def as_numpy_class(array: Any) -> Any:
 
 def hook_operators(handler: Callable[[Op], list[Any]]) -> None:
     def invoke(handle: int, inputs: Any, keys: Any, values: Any, out: Any, *flags: bool) -> Any:
-        if is_unhooked():
+        if is_unhooked() or _operator_name(handle) in WITHOUT_OUTPUT:
             return _invoke(handle, inputs, keys, values, out, *flags)
         with unhooked():
             outputs = handler(Op(_operator_name(handle), list(inputs), dict(zip(keys, values)), out))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-import sys
+import traceback
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from .operators import Op, Proceed
 
 DROPOUT = re.compile(r"^(feature_)?(alpha_)?dropout(\dd)?_?$")
 RANDOM_LAYERS = re.compile(r"^(rrelu_?|gumbel_softmax|fractional_max_pool\dd|multinomial)$")
+RANDOMISED_ALGORITHMS = ("svd_lowrank", "pca_lowrank", "lobpcg")
 DRAWS = re.compile(r"^(rand|randn|randint|randperm)(_like)?$|^(normal|uniform|bernoulli|exponential|poisson)_?$")
 
 
@@ -39,10 +40,11 @@ def without_dropout(op: Op) -> Op:
 
 
 def _inside_a_model() -> bool:
-    frame: Any = sys._getframe()
-    while frame is not None and (frame.f_code.co_name, frame.f_code.co_filename) != ("forward", SCRIPT_NAME):
-        frame = frame.f_back
-    return frame is not None
+    codes = [frame.f_code for frame, _ in traceback.walk_stack(None)]
+    return any(
+        (code.co_name, code.co_filename) == ("forward", SCRIPT_NAME) or code.co_name in RANDOMISED_ALGORITHMS
+        for code in codes
+    )
 
 
 class Randomness:

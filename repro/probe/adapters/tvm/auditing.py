@@ -25,6 +25,8 @@ MAX_RUNS_PER_KERNEL = 3
 class KernelCall(SummingCall):
     """A kernel writes into its arguments. The last that it writes is its result, and the others are its inputs."""
 
+    is_program = True
+
     def __init__(self, kernels: Kernels, name: str, before: list[Any], written: list[int], output: Array) -> None:
         self._read = [index for index, each in enumerate(before) if is_array(each) and index not in written]
         inputs = [before[index] for index in self._read]
