@@ -32,7 +32,7 @@ _DEVICE_WORDS: dict[Device, re.Pattern[str]] = {
     "tpu": re.compile(r"(?i)(?<![a-z])tpus?(?![a-z])"),
 }
 _GPU_CODE = re.compile(
-    r"\bgpu\(|\.cuda\(|[\"'](?:cuda|gpu)(?::[\d{%][^\"']{0,9})?[\"']|(?:CUDA|Tensorrt)ExecutionProvider|"
+    r"\bgpu\(|\.cuda\(|[\"'](?:cuda|gpu|mps|xpu)(?::[\d{%][^\"']{0,9})?[\"']|(?:CUDA|Tensorrt)ExecutionProvider|"
     r"torch\.cuda\.\w+Tensor|[\"']cuda -|\btry_gpu\("
 )
 

@@ -66,7 +66,11 @@ def parse_report(
     variables, claims = _read_runs(choice, script, own, sentences, trials, environment.version)
     if script and script.tree and not any(claim.role == "got" for claim in claims):
         claims += table_claims(own, script.tree)
-    claims += prose.prose_claims(sentences[bool(title) :], framework, any(claim.role == "got" for claim in claims))
+    # A heading only sums up. A first line that ends like a sentence is the start of a report that has none.
+    opening = cues.clauses(title) if title.endswith(".") and not texts[0].startswith("#") else []
+    claims += prose.prose_claims(
+        opening + sentences[bool(title) :], framework, any(claim.role == "got" for claim in claims)
+    )
     numerical = is_numerical(title, "\n".join(sentences), whole_text, source or None, claims)
     report = Report(
         title=title,

@@ -40,9 +40,8 @@ _ASIDE = re.compile(rf"(?i)\bshould\b[^()]{{0,200}}\((?:about|around|roughly|i\.
 _GOT = re.compile(
     r"(?i)\b(?:g[eo]ts?|getting|gives?|gave|returns?|returned|prints?|printed|printing|outputs?|yields?|produces?|"
     r"throws|raises|(?<=\bi )(?:see|saw)|(?<=\bwe )(?:see|saw)|see(?= `)|"
-    r"c[ao]mes? out|results? in|evaluates|becomes?|actual|(?:result|output|value) (?:is|was))\b[ :*]+"
-    + _FILLER
-    + _VALUE
+    r"c[ao]mes? out|results? in|evaluates|becomes?|"
+    r"results?(?=:)|actual|(?:result|output|value) (?:is|was))\b[ :*]+" + _FILLER + _VALUE
 )
 _STATED = re.compile(
     rf"(?i)(?:(?<=\)`) (?:is|=|==|->) |\b(?:is|are|was) (?=.{{1,60}} (?:instead of|rather than))){_FILLER}{_VALUE}"

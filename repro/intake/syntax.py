@@ -137,8 +137,8 @@ def kind_of(statement: str) -> Kind:
         return "value"
     if calls and _is_container_of_reprs(parts):
         return "value"
-    if calls and re.match(r"(?!print\b)[\w.]+ \(", source):
-        return "text"  # "Output (wrong)"
+    if calls and re.match(r"(?!print\b)[\w.]+(?: \(|\(\d*\) +(?:\[|-\d))", source):
+        return "text"  # "Output (wrong)", "cpu(0) [1.5]"
     return "code" if calls else "expression"
 
 

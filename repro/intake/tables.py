@@ -16,9 +16,9 @@ _ANOTHER_RUN = re.compile(r"(?i)version|release|machine|^gpu$|\bcard\b|\d\.\d+\.
 
 
 def table_claims(segments: list[Segment], tree: ast.Module) -> list[Claim]:
-    """Only a table with a column for each argument of a print. Any other may compare runs that we cannot tell apart."""
+    """Only a table with a column for each value of a print. Any other may compare runs that we cannot tell apart."""
     prints = (node for node in nodes_of(tree) if isinstance(node, ast.Call) and dotted_name(node.func) == "print")
-    widths = {len(call.args) for call in prints if len(call.args) > 1}
+    widths = {width for call in prints for width in (len(call.args), sum(map(_values_in, call.args))) if width > 1}
     lines = [line.text.strip() for segment in segments if segment.kind == "prose" for line in segment.lines]
     claims = []
     for is_table, rows in groupby(lines, key=lambda line: line.startswith("|")):
@@ -26,6 +26,16 @@ def table_claims(segments: list[Segment], tree: ast.Module) -> list[Claim]:
         if len(table) > 1 and len(table[0]) in widths and _holds_one_run(table[0], table[1:]):
             claims.append(Claim(text="\n".join(" ".join(row) for row in table[1:])))
     return claims
+
+
+def _values_in(argument: ast.expr) -> int:
+    if isinstance(argument, ast.JoinedStr):
+        return sum(isinstance(part, ast.FormattedValue) for part in argument.values)
+    if isinstance(argument, ast.BinOp) and isinstance(argument.op, ast.Mod) and isinstance(argument.right, ast.Tuple):
+        return len(argument.right.elts)
+    if isinstance(argument, ast.Call) and dotted_name(argument.func) == ".format":
+        return len(argument.args)
+    return not isinstance(argument, ast.Constant)
 
 
 def _cells(row: str) -> list[str]:

@@ -83,6 +83,13 @@ _CRASH = re.compile(
 _TIMING_CODE = re.compile(
     r"\btime\.(?:time|perf_counter|monotonic)|\btimeit\b|\bperf_counter\(|elapsed_time|benchmark\.Timer"
 )
+_COST_CODE = re.compile(
+    r"(?i)\btime|perf_counter|elapsed|memory_(?!format)|rss|rusage|malloc|profil|benchmark\b(?! ?=)"
+)
+_COST = re.compile(
+    r"(?i)\d ?(?:[mnu\u00b5\u03bc]?s|sec\w*|min\w*s|it/s|[kmg]i?b|[gt]?flops)\b|"
+    r"slow|\bleaks?\b|latency|throughput|%time"
+)
 _COMPARING_CODE = re.compile(r"allclose|assert|\babs\(|isnan|\.equal\(|array_equal")
 _REFUSAL = re.compile(
     r"(?i)not (?:support|implement)|n't support|unsupported|cannot|can't|"
@@ -125,8 +132,10 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     has_values = any(not claim.raised and not claim.in_prose for claim in claims)
     if errors and not (has_values and complaints) and not (title_complains and errors[0].type not in _NEVER_NUMERICAL):
         return False
-    off_topic = _BUILD.search(title) or _SPEED.search(title) or _CRASH.search(title)
-    if off_topic:
+    off_topic = _BUILD.search(title) or _CRASH.search(title)
+    if not off_topic and _SPEED.search(title) and script and has_values and not _measures_cost(script, text):
+        return True
+    if off_topic or _SPEED.search(title):
         return title_complains and not re.search(
             r"(?i)(?:wrong|incorrect|inconsistent) (?:\w+ )?(?:speed|tim|perf|version|flag|path)", title
         )
@@ -137,6 +146,10 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     # With too little to judge by, asking for a script helps more than turning the report away.
     words = len(prose.split())
     return bool(script or claims) or words < MIN_WORDS_TO_JUDGE or len(_ENGLISH.findall(prose)) < words / 20
+
+
+def _measures_cost(script: str, text: str) -> bool:
+    return bool(_COST_CODE.search(script) or _COST.search(text))
 
 
 def complains_of_values(report: Report) -> bool:

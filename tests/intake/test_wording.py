@@ -104,6 +104,8 @@ def test_card(sentence, gpu, capability):
         ("Cannot install on Python 3.12", "pip finds no wheel.", False),
         ("heap-buffer-overflow in sum", "The sanitizer stops the process.", False),
         ("Cannot mix int32 and int64", "```\nMXNetError: no kernel for int with long long\n```", True),
+        ("Sum got worse with the speed flags", "```\n[2.996]\n```", True),
+        ("Speed of sum dropped", "It takes 9 ms.\n```\n[3.]\n```", False),
         ("sum hangs on two GPUs", "The process never returns.", False),
     ],
 )
@@ -130,6 +132,8 @@ def test_numerical(title, sentence, numerical):
         ("It prints 3.0 for the loop and 4.0 for the sum.", [("got", "3.0"), ("got", "4.0")]),
         ('I get the loss as "tensor(-0.5)".', [("got", "tensor(-0.5)")]),
         ("In numpy (checked in 1.23) it gives `[-2]`.", [("expected", "[-2]")]),
+        ("Result: `ours 0.5 theirs 0.25`", [("got", "ours 0.5 theirs 0.25")]),
+        ("```\ncpu(0) [[-0.5 -0.5]]\ngpu(0) [[0.5 0.5]]\n```", [("got", "cpu(0) [[-0.5 -0.5]]\ngpu(0) [[0.5 0.5]]")]),
         ("It gives `[1. 2.]` with one build but `[1. 3.]` with the other.", []),
     ],
 )
@@ -188,6 +192,15 @@ def test_a_question_about_a_value_shows_it():
     assert (report.script.splitlines()[-1], report.echo_lines) == ("b - a", (4,))
 
 
+def test_an_opening_sentence_is_read_where_there_is_no_heading():
+    claims = parse_report(f"It prints `[2]`, which is wrong. I expected `[3]`.\n```\n{GPU_SCRIPT}\n```").claims
+    assert [(claim.role, claim.text) for claim in claims] == [("got", "[2]"), ("expected", "[3]")]
+
+
+def test_an_apple_gpu_is_a_gpu():
+    assert read("It is fine on the CPU.", script="import torch\nprint(torch.ones(3).to('mps').sum())").device == "gpu"
+
+
 def test_as_expected_in_a_comment_marks_a_result_right():
     (claim,) = read("", script="import torch\nprint(torch.ones(1))  # tensor([1.]) as expected").claims
     assert (claim.role, claim.judged) == ("got", "right")
@@ -240,4 +253,6 @@ def test_arguments_are_supplied_only_where_they_are_certain(commands, arguments)
 )
 def test_a_table_is_output_only_where_it_mirrors_a_print(table, pasted):
     script = "import mxnet as mx\nfor n in (2, 4):\n    print(n, mx.nd.ones(n).sum())"
-    assert [claim.text for claim in read(table, script=script).claims] == pasted
+    formatted = script.replace("n, mx.nd.ones(n).sum()", 'f"| {n} | {mx.nd.ones(n).sum()} |"')
+    for source in (script, formatted):
+        assert [claim.text for claim in read(table, script=source).claims] == pasted
