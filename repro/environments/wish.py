@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 
 from repro.environments.catalogue import parse_version
-from repro.environments.recipes import ALLOWLIST, RECIPES, reported_mkldnn
+from repro.environments.recipes import ALLOWLIST, MKLDNN_IN_PLAIN_MXNET, RECIPES, reported_mkldnn
 from repro.environments.settings import Settings
-from repro.intake.report import Report
+from repro.intake.report import Report, ReportedEnvironment
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,16 @@ def wish_for(report: Report, release: str | None, settings: Settings) -> Wish:
         framework=framework,
         version=version.public if version else None,
         exact=release is not None,
-        mkldnn=framework == "mxnet" and reported_mkldnn(reported) is not False,
+        mkldnn=framework == "mxnet" and _has_mkldnn(reported),
         python=(int(python[2]) if python[1] == "3" else 0) if python else None,
         numpy=f"{numpy.major}.{numpy.minor}" if numpy else None,
         extras=tuple(sorted(extras - set(recipe.contemporaries))),
         pins={name: pin.public for name, pin in pins.items() if pin},
     )
+
+
+def _has_mkldnn(reported: ReportedEnvironment) -> bool:
+    """Where plain `mxnet` has it, the same backend in an older release is `mxnet-mkl`."""
+    version = parse_version(reported.version)
+    built_in = version is not None and version >= MKLDNN_IN_PLAIN_MXNET and reported.mkldnn is None
+    return built_in or reported_mkldnn(reported) is not False

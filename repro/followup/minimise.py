@@ -18,11 +18,13 @@ from repro.verdict import Outcome, Reduction
 CONFIRMING_SHARE = 0.35
 FRESH_REPEAT = 5000
 # Runs in the sandbox. The new interpreter has none of the probe's hooks and seeds.
+# Intel's OpenMP registers each fork in a variable, and aborts a program that inherits its own registration.
 LAUNCHER = """\
-import subprocess, sys
+import os, subprocess, sys
 with open("minimal.py", "w", encoding="utf-8") as file:
     file.write({source!r})
-done = subprocess.run([sys.executable, "minimal.py"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+variables = {{name: value for name, value in os.environ.items() if not name.startswith("__KMP")}}
+done = subprocess.run([sys.executable, "minimal.py"], env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
 print(done.stderr.decode(errors="replace")[-20000:] if done.returncode else "")
 """
 FRAME = re.compile(r'File "(?:[^"\n]*/)?minimal\.py", line (\d{1,6})')
@@ -114,4 +116,5 @@ def _has_the_same_cause(trial: Trial, script: Script) -> bool | None:
     same = (top and top.id) == (cause and cause.id) and verdict.outcome in (Outcome.REPRODUCED, Outcome.EMULATED)
     if top and cause and top.operator and cause.operator and trial.fault.blames_operator:
         same = same and top.operator == cause.operator
-    return None if not same and (verdict.skipped or verdict.outcome is Outcome.ERROR) else same
+    cut_short = verdict.skipped or verdict.outcome is Outcome.ERROR or bench.seconds_left <= 0
+    return None if cut_short and not same else same

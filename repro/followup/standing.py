@@ -25,7 +25,8 @@ def judge_release(bench: Bench, fault: Fault, version: str, agrees: Agrees) -> R
     try:
         bench.environment(version)
     except EnvironmentUnavailableError as error:
-        return Release(version=version, standing=Standing.SKIPPED, result=str(error))
+        # The installer's own words would fill the table.
+        return Release(version=version, standing=Standing.SKIPPED, result=str(error).partition(". ")[0])
     cell = fault.cell.but(release=version)
     tally = _tally(bench, fault, cell)
     standing, remark = _standing(bench, fault, tally, agrees)

@@ -128,6 +128,8 @@ def _beginning(timeline: Timeline) -> str:
         return f"It began in {first}." if exact else f"It began after {good}, in {first} at the latest."
     if (first,) == timeline.installable[:1]:
         return f"It is already in {first}, the oldest release that can be installed."
+    if timeline.partial and first == next((each.version for each in timeline.releases), first):
+        return f"No release before {first} was tried."
     return f"It goes back to {first} at least; no older release is known to be right."
 
 

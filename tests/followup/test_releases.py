@@ -4,10 +4,12 @@ import threading
 
 import pytest
 
+from repro.environments.provide import environment_for
 from repro.followup import bench, wants_follow_up
 from repro.options import Options
 from repro.render.markdown import render_comment
 from repro.verdict import Cause, Verdict
+from tests.support.probing import report_of
 
 OLD = "mxnet-mkl 1.4.0"
 FROZEN = """
@@ -76,6 +78,11 @@ def test_a_release_that_is_not_shown_to_be_right_is_no_fix(frozen, followed, on_
     assert (standings(verdict)["1.9.1"], verdict.fixed_in) == (standing, None)
     assert words in verdict.timeline.releases[-1].result
     assert "Upgrade" not in render_comment(verdict)
+
+
+def test_the_backend_is_kept_from_a_new_release_back_to_an_old_one():
+    report = report_of("", version="1.9.1", package="mxnet")
+    assert environment_for(report, release="1.4.0").package == "mxnet-mkl"
 
 
 def test_a_release_that_cannot_be_installed_is_skipped(frozen, followed, monkeypatch):

@@ -17,9 +17,10 @@ from repro.followup.reduce.reducer import edited
 from repro.followup.reduce.statements import calls_in, single_calls
 from repro.followup.script import IMPORTS, Draft, Script, called, parse, replace, statements, unused_name
 from repro.followup.wrapping import wrapped
-from repro.verdict import RegressionTest
+from repro.verdict import CauseId, RegressionTest
 
 MAX_INLINED = 3
+VARYING = (CauseId.LAYOUT_RACE, CauseId.NONDETERMINISM, CauseId.UNSEEDED_RNG)
 
 
 def regression_test(trial: Trial, pinned: Pinned, rights: Sequence[Cell]) -> RegressionTest | None:
@@ -46,7 +47,8 @@ def regression_test(trial: Trial, pinned: Pinned, rights: Sequence[Cell]) -> Reg
 def name_for(trial: Trial) -> str:
     cause = trial.fault.cause
     operator = re.sub(r"[^a-z0-9]+", "_", (cause.operator or "").lower()).strip("_") if cause else ""
-    promise = "runs" if trial.fault.evidence.symptom.is_error else "is_within_rounding"
+    promise = "is_repeatable" if cause and cause.id in VARYING else "is_within_rounding"
+    promise = "runs" if trial.fault.evidence.symptom.is_error else promise
     return f"test_{operator or 'result'}_{promise}"
 
 
