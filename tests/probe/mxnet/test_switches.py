@@ -130,3 +130,15 @@ def test_an_operator_with_no_output_still_acts_under_a_switch(probe):
         print(json.dumps(x.asnumpy().tolist()))
     """
     assert printed_json(probe(script, {"widen": "float64"}, audit="values")) == [0, 0]
+
+
+@pytest.mark.parametrize("options", [{"eager": True}, {"widen": "float64"}])
+def test_an_eager_graph_fills_the_outputs_that_were_bound(probe, options):
+    script = """
+        import json, mxnet as mx
+        executor = (mx.sym.var("x") * 3).bind(mx.cpu(), {"x": mx.nd.ones(1)})
+        (held,) = executor.outputs
+        executor.forward()
+        print(json.dumps(held.asnumpy().tolist()))
+    """
+    assert printed_json(probe(script, options)) == [3]

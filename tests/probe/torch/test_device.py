@@ -2,6 +2,8 @@
 
 import pytest
 
+from tests.support.probing import printed_json
+
 ON_GPU = [
     "x.cuda()",
     "x.to('cuda')",
@@ -181,3 +183,21 @@ def test_a_training_loop_runs(torch_result):
     """
     first, last = torch_result(script)
     assert last < first / 2
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "nn.LazyLinear(2).cuda()(x)",
+        "nn.DataParallel(nn.Linear(4, 2).cuda())(x.cpu())",
+        "torch.jit.trace(nn.Sequential(nn.Linear(4, 4), nn.ReLU()).cuda(), x)(x)",
+        "torch.export.export(nn.Linear(4, 2).cuda(), (x,)).module()(x)",
+        "nn.LSTM(4, 2).cuda()(nn.utils.rnn.pack_padded_sequence(x, [3, 2]))[0].data",
+        "torch.func.vmap(lambda row: row * x[0].sin())(x)",
+        "nn.init.constant_(nn.Parameter(x), 2.0)",
+    ],
+)
+def test_common_tools_run_on_the_posed_gpu_and_pass_the_audit(torch_probe, call):
+    script = f"x = torch.randn(3, 2, 4).cuda()\ny = {call}\nif y.requires_grad: y.sum().backward()\nshow(y.is_cuda)"
+    run = torch_probe(script, audit="values", device="gpu")
+    assert printed_json(run) == [True] and not run.fault

@@ -148,3 +148,15 @@ def test_the_script_cannot_undo_a_gpu_switch(torch_result):
     """
     assert torch_result(script) == [True] * 4
     assert torch_result(script, {"no_cudnn": True, "deterministic": True, "wide_sums": True}) == [False] * 4
+
+
+def test_a_gradient_scaler_does_not_break_float64(torch_result):
+    script = """
+        w, scaler = nn.Parameter(torch.ones(1)), torch.amp.GradScaler("cpu")
+        optimizer = torch.optim.SGD([w], lr=0.25)
+        scaler.scale(w.square().sum()).backward()
+        scaler.step(optimizer)
+        scaler.update()
+        show(w.item())
+    """
+    assert torch_result(script, {"widen": "float64"}) == torch_result(script) == [0.5]

@@ -78,6 +78,12 @@ class BoundCall(GraphCall):
             mx.autograd.mark_variables([leaf], [self._gradients[name]])
         with (mx.autograd.record if leaves else mx.autograd.pause)(train_mode=self.training):
             self._outputs = self.graph.evaluate({**self.inputs, **leaves}, handler)
+        # A script may hold the arrays that were bound, and expect each pass to fill them.
+        self._executor.bound_outputs = getattr(self._executor, "bound_outputs", self._executor.outputs)
+        with mx.autograd.pause():
+            for array, bound in zip(self._outputs, self._executor.bound_outputs):
+                if array.shape == bound.shape:
+                    store(array.detach(), bound, add=False)
         self._executor.outputs, self._executor._output_dict = [array.detach() for array in self._outputs], None
         self._executor.eager_call = self
         return list(self._executor.outputs)

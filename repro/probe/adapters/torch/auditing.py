@@ -167,6 +167,7 @@ class Audit:
             return proceed(op)
         if (
             not all(map(is_dense, tensors))
+            or torch._C._functorch.peek_interpreter_stack() is not None  # a copy made here would be transformed
             or sum(t.numel() for t in tensors) > MAX_ELEMENTS
             or not _has_float64_twin(op)
         ):
@@ -180,7 +181,7 @@ class Audit:
         if not is_dense(output) or output.numel() > MAX_ELEMENTS:
             return self._unchecked(op, result)
         call.outputs, call.output_dtypes = [to_numpy(output)], [type_name(output)]
-        if output.requires_grad and not _has_own_gradient(op):
+        if output.grad_fn is not None and not _has_own_gradient(op):
             call.requests = ["write" if wanted else None for wanted in requests]
         if self.auditor.check(call):
             output.register_hook(lambda gradient: _keep_head(call, gradient))

@@ -32,6 +32,9 @@ class Compilers:
             self._compile, torch.compile = torch.compile, self.compile
         for name in SCRIPTERS:
             setattr(torch.jit, name, self._scripter(getattr(torch.jit, name)))
+        if "export" in context.task["script"]:  # these modules are slow to load
+            for owner in filter(None, (getattr(torch, name, None) for name in ("export", "onnx"))):
+                owner.export = modes.suspend()(owner.export)
 
     def _scripter(self, make: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(make)
@@ -44,7 +47,9 @@ class Compilers:
                     return model
             if make.__name__ == "script":  # it finds a class's names by counting frames up from itself
                 named["_frames_up"] = named.get("_frames_up", 0) + 1
-            return make(model, *rest, **named)
+                return make(model, *rest, **named)
+            with self._modes.suspend():  # the tracer would record the probe's own calls
+                return make(model, *rest, **named)
 
         return make_or_skip
 

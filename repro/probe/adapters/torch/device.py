@@ -72,6 +72,8 @@ class Placement:
         if origin == device:
             return tensor
         shared = source is None or getattr(storage_of(tensor), "_cdata", 0) == getattr(storage_of(source), "_cdata", 0)
+        if isinstance(tensor, torch.nn.parameter.UninitializedTensorMixin):  # it has nothing to copy yet
+            return self.place(tensor, device)
         copy = self.place(tensor.clone() if shared else tensor, device)
         if copy.grad_fn is not None:
             copy.grad_fn.register_hook(lambda gradients, _: self._sent_back(gradients, origin))
@@ -125,6 +127,12 @@ class Placement:
         return self._on_deepcopy(op, proceed) if op.kwargs.get("device") is None else self._make(op, proceed)
 
     _on_new = _on_new_tensor
+
+    def _on__pack_padded_sequence(self, op: Op, proceed: Proceed) -> Any:
+        values, lengths = proceed(op)
+        return values, self.place(lengths, None)  # a GPU leaves these on the CPU
+
+    _on__pad_packed_sequence = _on__pack_padded_sequence
 
     def _on_get_device(self, op: Op, _: Proceed) -> int:
         return int(getattr(self.tags.get(op.args[0]), "index", -1))

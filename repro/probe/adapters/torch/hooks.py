@@ -24,7 +24,12 @@ from .modes import Modes, has_overriding_subclass
 from .operators import Op, Proceed, Tensor, type_name
 from .randomness import Randomness, seed_generators
 from .substitutes import load_data_in_this_process, substitute_pretrained
-from .widening import Widener
+from .widening import Widener, disable_gradient_scalers
+
+
+def _on_first_gpu(parallel: Any, *inputs: Any, **keywords: Any) -> Any:
+    """`DataParallel` on a machine with one card."""
+    return Op(parallel.module, inputs, keywords).mapped(lambda tensor: tensor.cuda()).run()
 
 
 class Hooks:
@@ -37,6 +42,8 @@ class Hooks:
         self._audit = Audit(context, self._placement) if options.get("audit") else None
         substitute_pretrained(context)
         load_data_in_this_process(context)
+        if "widen" in options:
+            disable_gradient_scalers()
         if self._placement:
             self._pose(self._placement)
         self._compilers = Compilers(context, self.modes, self._placement, self._audit)
@@ -62,6 +69,7 @@ class Hooks:
         reported = self._context.task.get("reported", {})
         flags.apply_defaults_of(reported.get("version"))
         pose_api(self.modes.patches, placement, reported)
+        self.modes.patches.put(torch.nn.DataParallel, forward=_on_first_gpu)
         generator = GpuGenerator(self._context, self.modes.patches)
         self.modes.kernels = Kernels(self._context, self.modes, placement, generator)
 

@@ -19,7 +19,8 @@ def storage_of(tensor: Any) -> Any:
     try:
         if tensor.layout != torch.strided:
             tensor = tensor._values() if tensor.is_sparse else tensor.detach().values()
-        return _untyped_storage(tensor)
+        with torch._C.DisableTorchFunction():  # a lazy module's parameter refuses the question
+            return _untyped_storage(tensor)
     except (RuntimeError, NotImplementedError):  # an opaque tensor
         return None
 

@@ -16,7 +16,7 @@ NARROW_INTEGERS = (torch.int8, torch.uint8, torch.int16, torch.int32)
 INITIALISERS = ("kaiming_uniform_",)
 RANDOM_FACTORIES = ("rand", "randn", "randint", "normal", "randperm")
 # Here an integer tensor is a mask or an index, which a cast would turn into something else.
-KEEP_INTEGERS = ("index", "index_put_", "masked_fill", "masked_fill_", "masked_select", "where")
+KEEP_INTEGERS = ("index", "index_put_", "masked_fill", "masked_fill_", "masked_select", "where", "_amp_update_scale_")
 
 
 def widened(tensor: Any) -> Any:
@@ -25,6 +25,18 @@ def widened(tensor: Any) -> Any:
 
 def with_wide_types(op: Op) -> Op:
     return op.mapped(lambda dtype: WIDER.get(dtype, dtype), torch.dtype)
+
+
+def disable_gradient_scalers() -> None:
+    """float64 needs none, and their kernels take only float32."""
+    scaler = getattr(torch.amp, "GradScaler", None) or torch.cuda.amp.GradScaler
+    initialise = scaler.__init__
+
+    def initialise_disabled(self: Any, *arguments: Any, **keywords: Any) -> None:
+        initialise(self, *arguments, **keywords)
+        self._enabled = False
+
+    scaler.__init__ = initialise_disabled
 
 
 class Widener:
