@@ -11,9 +11,16 @@ from repro.environments.recipes import RECIPES
 from repro.values import Value
 from repro.verdict import CauseId, Outcome
 
+SCHEMA = 1
 OFF = ("off", "false", "no")
 _UNLABELLED = (Outcome.ERROR, Outcome.NOT_NUMERICAL)
 DEFAULT_LABELS = {name.value: f"repro:{name}" for name in (*Outcome, *CauseId) if name not in _UNLABELLED}
+
+
+def _schema(number: int) -> int:
+    if number != SCHEMA:
+        raise ValueError(f"this release of the bot reads only schema {SCHEMA}")
+    return number
 
 
 def _release(text: str) -> str:
@@ -96,6 +103,7 @@ class PullRequests(_Section):
 
 
 class Config(_Section):
+    format_version: Annotated[int, AfterValidator(_schema)] = Field(default=SCHEMA, alias="schema")
     auto: Annotated[
         Literal["all", "collaborators", "label", "off"], BeforeValidator(lambda mode: "off" if mode in OFF else mode)
     ] = "all"

@@ -16,7 +16,7 @@ MAX_BYTES = 64 * 1024
 MAX_FAULTS = 5
 MAX_VALUES = 5000  # aliases can make a short file endless
 _KEYS = {
-    "": Config.model_fields,
+    "": [field.alias or name for name, field in Config.model_fields.items()],
     "permissions": Permissions.model_fields,
     "budget": Budget.model_fields,
     "pull_requests": PullRequests.model_fields,

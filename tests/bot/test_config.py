@@ -25,6 +25,8 @@ def test_values_mean_what_they_say_and_not_what_yaml_guesses():
     ("text", "words"),
     [
         ("\nauto: sometimes", "Line 2, `auto`: it should be 'all', 'collaborators', 'label' or 'off'"),
+        ("new_key: 1\nschema: 2", "valid. Line 2, `schema`: this release of the bot reads only schema 1"),
+        ("shema: 1", "Line 1, `shema`: there is no such key; `schema` is the nearest"),
         ("dryrun: true", "Line 1, `dryrun`: there is no such key; `dry_run` is the nearest"),
         ("budget:\n  seconds: -1", "Line 2, `budget.seconds`"),
         ("budget:\n  seconds: nan", "Line 2, `budget.seconds`"),
