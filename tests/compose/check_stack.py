@@ -56,9 +56,9 @@ def stack(tmp_path_factory):
         subprocess.run(["docker", "rmi", "--no-prune", IMAGE], capture_output=True)
 
 
-def say(stack, body, title="Wrong sum"):
+def say(stack, body, title="Wrong sum", command="/repro"):
     issue = stack.github.open_issue(title, body)
-    attempt = stack.github.send(stack.github.comment_event(issue, stack.github.comment(issue, "/repro")))
+    attempt = stack.github.send(stack.github.comment_event(issue, stack.github.comment(issue, command)))
     assert attempt.status_code == 202
     return issue, attempt.guid
 
@@ -180,7 +180,17 @@ def test_a_backup_is_restored_and_a_delivery_missed_meanwhile_is_recovered(stack
     assert show(stack, earlier["id"]) == earlier
 
 
-def test_a_gpu_host_joins_over_tls_and_the_doctor_finds_all_well(stack, tmp_path):
+def install_gpu_build(folder):
+    """As the guide says, with NumPy in place of a CUDA build."""
+    folder.mkdir()
+    folder.chmod(0o777)
+    install = "python3 -m venv /gpu/numpy && /gpu/numpy/bin/pip install --no-index --find-links /shelf numpy==1.23.5"
+    volumes = ["--volume", f"{folder}:/gpu", "--volume", SHELF["volumes"][0]]
+    subprocess.run(["docker", "run", "--rm", "--network", "none", *volumes, IMAGE, "sh", "-c", install], check=True)
+    return folder
+
+
+def test_a_gpu_host_joins_over_tls_and_adds_its_rows(stack, tmp_path):
     """The other host is a second project, which reaches the first only by its published port. Its card is a fake."""
     main, remote = stack.project, Project(tmp_path)
     address = f"{main.host_address()}:{find_free_port()}"
@@ -192,6 +202,7 @@ def test_a_gpu_host_joins_over_tls_and_the_doctor_finds_all_well(stack, tmp_path
     shutil.copytree(main.folder / "tls/worker", remote.folder / "tls/worker")
     remote.use("compose/gpu-host.yml")
     remote.fill_in(REPRO_IMAGE=IMAGE, REDIS_PASSWORD=PASSWORD, REPRO_REDIS_ADDRESS=address)
+    remote.fill_in(REPRO_GPU_DIR=install_gpu_build(tmp_path / "gpu"), REPRO_GPU_PYTHONS="/gpu/numpy/bin/python")
     volume = f"{write_nvidia_smi(tmp_path)}:/usr/local/bin/nvidia-smi:ro"
     worker = f"gpu-worker: {{deploy: !reset null, volumes: ['{volume}']}}"
     remote.override(f"services: {{{worker}, gpu-runner: {{deploy: !reset null}}}}")
@@ -200,7 +211,12 @@ def test_a_gpu_host_joins_over_tls_and_the_doctor_finds_all_well(stack, tmp_path
         assert set(remote.inspect()) == {"gpu-worker", "gpu-runner"}
         wait_until(lambda: [*workers_alive(stack).values()] == [True] * 3, 120, remote.read_log)
         findings = main.run_in("github-worker", "repro", "doctor")
+        assert f"GPU: {CARD_NAME}" in remote.run_in("gpu-worker", "repro", "doctor", "--worker")
+        issue, job_id = say(stack, report("found = 1", 1), command="/repro device=gpu")
+        wait_for(stack, job_id)
     finally:
         remote.down()
     assert CARD_NAME in findings
     assert findings.count("round trip") == 3
+    [comment] = issue.bot_comments
+    assert f"on `{CARD_NAME}`: " in comment.body, comment.body
