@@ -17,7 +17,7 @@ from .gpu_arithmetic import GpuArithmetic
 from .kinds import BATCH_NORMS, CUDNN_OPTIONAL, drops_out, is_gemm
 from .operators import Op, hook_operators, is_float, plain_copy, type_name, unhooked
 from .weights import substitute_pretrained
-from .widening import Widener, fit_gradient_types, widen_created_arrays
+from .widening import Widener, fit_gradient_types, fit_loaded_types, widen_created_arrays
 
 NEED_EAGER_GRAPHS = ("eager", "widen", "reseed", "no_dropout", "sync_after", "integers", "contiguous", "cudnn_off")
 NEED_EAGER_GPU_GRAPHS = ("gemm", "exact_gpu")
@@ -47,6 +47,7 @@ class Hooks:
         if "widen" in options:
             layers.append(self._widener.layer)
             fit_gradient_types()
+            fit_loaded_types()
             bind_mixed_types()
             if options.get("widen_inputs"):
                 widen_created_arrays(context)

@@ -130,6 +130,19 @@ def widen_created_arrays(context: Context) -> None:
         mx.np.array = widened(mx.np.array)
 
 
+def fit_loaded_types() -> None:
+    """A widened block saves float64 parameters, which a new one would refuse."""
+    load = mx.gluon.Parameter._load_init
+
+    def load_fitted(parameter: Any, array: Any, *rest: Any, **named: Any) -> None:
+        wanted = np.dtype(parameter.dtype).name
+        if is_float(array) and wanted in FORMATS and "float64" in (wanted, type_name(array)):
+            array = cast(array, wanted)
+        load(parameter, array, *rest, **named)
+
+    mx.gluon.Parameter._load_init = load_fitted
+
+
 def fit_gradient_types() -> None:
     """A head gradient must have the type of the widened output, and a gradient's buffer that of its own array."""
     for array_class in ARRAY_CLASSES:

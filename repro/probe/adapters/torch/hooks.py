@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from typing import Any, Callable
 
 import torch
@@ -108,7 +109,9 @@ class Hooks:
             if types and (op.computes or {"float16", "bfloat16"} & set(types)):
                 self._context.saw(op.name, types, posed=posed)
 
-    def _refuse_fast_path(self, _: Any) -> bool:
+    def _refuse_fast_path(self, values: Any) -> bool:
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith("torch.nn.modules"):
+            return has_overriding_subclass(values)
         self._context.acted("no_fast_path", "attention layer")
         return True
 
