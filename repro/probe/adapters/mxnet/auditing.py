@@ -14,7 +14,7 @@ from ...audit.call import Call
 from ...context import Context
 from ...formats import FORMATS, Array, largest_magnitude
 from .executors import GraphCall
-from .kinds import BATCH_NORMS, COPIES, OWN_GRADIENT, is_random, sum_length
+from .kinds import COPIES, OWN_GRADIENT, is_random, sum_length
 from .operators import ARRAY_CLASSES, GradientTap, NDArray, Op, as_list, from_numpy, is_float, to_numpy, type_name
 from .references import reference
 from .widening import in_type
@@ -111,7 +111,7 @@ class Audit:
         if call is not None:
             call.outputs, call.output_dtypes = [to_numpy(outputs[0])], [type_name(outputs[0])]
             if not OWN_GRADIENT.search(op.name) and len(outputs) == 1:
-                call.requests = _without_fixed_gamma(op, requests)
+                call.requests = requests
             if self.auditor.check(call) and recording and op.out is None:
                 outputs = [GradientTap(_keeper_of_head(call))(outputs[0])]
         elif not op.dense:
@@ -126,7 +126,7 @@ class Audit:
         self._graph_checks[key] = self._graph_checks.get(key, 0) + 1
         if self._graph_checks[key] > MAX_GRAPH_CHECKS:
             return graph_call.natively()
-        differentiated = mx.autograd.is_recording() or bool(graph_call.requests)
+        differentiated = mx.autograd.is_recording() or bool(graph_call.requests and graph_call.training)
         asked: Mapping[str, str | None] = graph_call.requests or {
             name: self._request(array) for name, array in graph_call.inputs.items()
         }
@@ -156,12 +156,6 @@ class Audit:
                     break
         check = {"status": "wrong", "error": error, "against": "the same operators run one by one"}
         self.auditor.record(blamed, "graph", dict(check, allowed=_allowed_graph_error(blamed.working_type)))
-
-
-def _without_fixed_gamma(op: Op, requests: list[str | None]) -> list[str | None]:
-    """Some kernels leave a gradient for a scale that is fixed, and nothing reads it."""
-    fixed = BATCH_NORMS.search(op.name) and op.attribute("fix_gamma", True)
-    return [None if fixed and index == 1 else request for index, request in enumerate(requests)]
 
 
 def _replayable(op: Op) -> MXNetCall | None:
