@@ -19,6 +19,7 @@ CLAIM_LOOK_AHEAD = 200  # due jobs of one user that a claim examines for one who
 SHARES = {"the queue": 1, "this repository's share of the queue": 1 / 2, "this user's share of the queue": 1 / 4}
 MEMORY_SHARE = 0.8  # of Redis's `maxmemory`, beyond which no job is taken
 RELEASE_PAUSE_SECONDS = 0.2
+CLOCK_SECONDS = 0.25  # how long a reading of Redis's clock is used, which also bounds its error
 SUMMARY_FIELDS = ("id", "created", "subject", "user", "stage", "queue", "lease", "outcome", "error")
 
 
@@ -43,6 +44,7 @@ class JobStore:
         self.redis = connect(settings, timeout)
         self.board = Board(self.redis, settings)
         self._timeout = timeout
+        self._clock = (-math.inf, 0.0)  # a time by our clock, and the same by Redis's
         self._keep_seconds = math.ceil(settings.repro_retention_days * 24 * 60 * 60)
         self._add = self.redis.register_script(scripts.ADD)
         self._claim = self.redis.register_script(scripts.CLAIM)
@@ -54,7 +56,7 @@ class JobStore:
 
     def add(self, job: Job) -> Receipt:
         """Store and queue a job in one step, unless its id is known: the record is itself the mark of "seen"."""
-        deadline = self.now() + self._timeout
+        deadline = self._about_now() + self._timeout
         bounds = [self.settings.repro_queue_mb * 1e6 * share for share in SHARES.values()]
         fields = job.model_dump(mode="json", exclude={"created"})
         head = [job.id, deadline, job.repository, job.user, job.weight, *bounds, MEMORY_SHARE]
@@ -150,6 +152,16 @@ class JobStore:
     def now(self) -> float:
         seconds, microseconds = self.redis.time()
         return float(seconds + microseconds / 1e6)
+
+    def _about_now(self) -> float:
+        """Never ahead of `now`. In a burst, asking each time would make a delivery wait for two syncs."""
+        ours, theirs = self._clock
+        if (passed := time.monotonic() - ours) < CLOCK_SECONDS:
+            return theirs + passed
+        asked, theirs = time.monotonic(), self.now()
+        if (answered := time.monotonic()) - asked < CLOCK_SECONDS:
+            self._clock = answered, theirs
+        return theirs
 
     def _let_go(self, job: Job, seconds: float, fields: dict[str, str | int]) -> None:
         """Waits out a restart of Redis, so that finished work is not done again."""
