@@ -20,7 +20,7 @@ def judge_path(case: Case, role: Role) -> Judgement:
     if not audited.fault and case.within_rounding:
         return Excluded("the gap is within rounding")
     workaround = cure.cell.switches[-1].workaround
-    if not case.anchor.steady:
+    if not case.anchor.steady and not (audited.fault and _varies_only_with_memory(case)):
         doubt = "The result varies between runs, so a race on that path is not ruled out."
         return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, workaround=workaround)
     if audited.fault and _only_ran_eagerly(case, cure, audited.fault):
@@ -49,6 +49,13 @@ def judge_path(case: Case, role: Role) -> Judgement:
         doubt = "Every operator was within its bound, so rounding that the script amplifies is not ruled out."
         return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, workaround=workaround)
     return replace(_locate(case, role), evidence=(case.cure(cure),), workaround=workaround)
+
+
+def _varies_only_with_memory(case: Case) -> bool:
+    """As when a kernel reads past its input. The result is then steadily wrong in clean memory."""
+    cells = [case.anchor.cell.plus(zeros) for zeros in case.evidence.switches(Role.POISON)[:1]]
+    tallies = [case.evidence.tally([cell.but(repeat=number) for number in range(3)]) for cell in cells]
+    return any(tally.persists and len(tally.signatures) == 1 for tally in tallies)
 
 
 def _only_ran_eagerly(case: Case, cure: Tally, fault: Check) -> bool:

@@ -1,9 +1,9 @@
 """The wrong values follow what the allocator is poisoned with."""
 
-from repro.causes.base import Case, Excluded, Judgement, blame, describe, describe_fault
-from repro.experiment.cell import Role
+from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, describe_fault
+from repro.experiment.cell import Cell, Role
 from repro.experiment.tally import Tally
-from repro.verdict import CauseId, State
+from repro.verdict import CauseId, Confidence, State
 
 ID = CauseId.UNINITIALIZED_MEMORY
 EXPLANATION = (
@@ -37,8 +37,9 @@ def judge(case: Case) -> Judgement:
     if not all(tally.proof and tally.completed for tally in (zeros, large)):
         return None
     if not _differ(zeros, large):
-        same = zeros.signatures == large.signatures
-        return Excluded("the result is the same whatever new memory is filled with") if same else None
+        return _by_stale_nan(case, zeros, count) if zeros.signatures == large.signatures else None
+    if plain := _cured_by_layout(case, cells[1]):
+        return Excluded(f"memory is read past the input only through its strides: it is right with {plain.label}")
     wrong = sum(reading.state in (State.SHOWS, State.OTHER) for reading in large.readings)
     if wrong < count and zeros.signatures & large.signatures:
         return None
@@ -52,6 +53,25 @@ def judge(case: Case) -> Judgement:
         unwritten = f"{describe(check)} keeps what its buffer held before."
         sentences.append(unwritten if check.status == "unwritten" else describe_fault(check))
     return blame(check, *sentences)
+
+
+def _by_stale_nan(case: Case, zeros: Tally, count: int) -> Judgement:
+    """Memory that is multiplied by zero matters only if it holds NaN. A clean fill must then cure a plain run."""
+    fills = case.evidence.switches(Role.POISON)[2:] if zeros.cured and not case.anchor.cell.switches else []
+    for fill in fills:
+        nans = case.evidence.tally([Cell(switches=(fill,), repeat=number) for number in range(count)])
+        if nans.hits == count:
+            results = f"With zeros: {case.result(zeros)}. With NaN: {case.result(nans)}."
+            return Shown((f"The result follows what new memory holds. {results}",), Confidence.LIKELY)
+    return Excluded("the result is the same whatever new memory is filled with")
+
+
+def _cured_by_layout(case: Case, poisoned: Cell) -> Tally | None:
+    """Tried in dirty memory, since a copy could otherwise cure it by luck."""
+    if not case.evidence.situation.uses("strided inputs") or not case.evidence.symptom.knows_right:
+        return None
+    tallies = (case.evidence.tally([poisoned.plus(switch)]) for switch in case.evidence.switches(Role.LAYOUT)[:1])
+    return next((tally for tally in tallies if tally.cured), None)
 
 
 def _differ(zeros: Tally, large: Tally) -> bool:

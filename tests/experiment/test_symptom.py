@@ -165,3 +165,21 @@ def test_a_marginal_operator_is_not_blamed_where_a_graph_is_far_out():
 def test_a_scripts_own_message_gives_the_size_but_its_tolerance_does_not(message, size):
     claim = Claim(text="", raised=Raised(type="AssertionError", message=message))
     assert symptom_of(printing(), claim, script="assert d < 1e-5").size == size
+
+
+def test_an_error_that_the_script_raises_itself_is_a_failed_check():
+    claim = Claim(text="", raised=Raised(type="RuntimeError", message="too far: 0.5"))
+    script = "d = gap(x @ y)\nif d > 1e-5: raise RuntimeError(f'too far: {d}')"
+    symptom = symptom_of(printing(), claim, script=script)
+    runs = [printing(raised=Failure(type="RuntimeError", message="too far: 0.4", line=line)) for line in (2, 1)]
+    assert not symptom.is_error and [symptom.read(run).state for run in runs] == ["shows", "failed"]
+
+
+def test_less_garbage_is_no_cure():
+    symptom = symptom_of(printing("max error 3e+35"), "max error 8e+34")
+    assert [symptom.read(printing(f"max error {gap}")).state for gap in (1.57, 2e-7)] == ["shows", "absent"]
+
+
+@pytest.mark.parametrize("pasted", ["laptop: 6e-07\ncluster: 0.0007", "cluster: 0.0007\nlaptop: 6e-07"])
+def test_of_two_pasted_gaps_the_larger_is_the_symptom(pasted):
+    assert symptom_of(printing("6e-07", gaps=1), pasted, device="gpu").size == 0.0007

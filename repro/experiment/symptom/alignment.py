@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from repro.experiment.symptom.printed import MAX_ROWS, PrintedRow, RowKey, matches, split_rows
+from repro.experiment.symptom.printed import MAX_ROWS, PrintedRow, RowKey, magnitude, matches, split_rows
 from repro.intake.report import Claim, Report
 
 OTHER_PROCESSOR_SLACK = 1e-5
@@ -79,6 +79,10 @@ def align(report: Report, rows: Rows) -> Pasted:
         pasted.got.update(free)
         pasted.again.update(again)
         pasted.unplaced += not (free or again)
+    for key, row in pasted.again.items():
+        # Of two gaps from one statement, the smaller is the one that the reporter is content with.
+        if rows[key].gap and magnitude(row.values) > magnitude(pasted.got[key].values):
+            pasted.got[key], pasted.again[key] = row, pasted.got[key]
     _place_expected([claim for claim in claims if claim.role == "expected"], rows, pasted)
     return pasted
 

@@ -23,4 +23,5 @@ class OperatorFault(Symptom):
         checked = [check for check in run.checks if check.operator == self._operator]
         if run.trouble or any(check.status == "unchecked" for check in checked):
             return Reading(State.FAILED, run.trouble or "could not be checked")
-        return Reading(State.ABSENT, "every operator is within its bound", 0.0)
+        subject = "that could be checked " if run.first_check("unchecked") else ""
+        return Reading(State.ABSENT, f"every operator {subject}is within its bound", 0.0)

@@ -12,9 +12,9 @@ from repro.experiment.symptom.base import Symptom, rounding_level
 from repro.experiment.symptom.discrepancy import CLOSE_COLUMNS, DEFINITE, Kind, candidates, columns_in, present_in
 from repro.experiment.symptom.figures import AnyGap, SameFigures, WrongFigures, beyond_rounding
 from repro.experiment.symptom.printed import rows_of
-from repro.experiment.symptom.raised import FAILED_CHECK, FailedCheck, OperatorError
+from repro.experiment.symptom.raised import CHECK_ERRORS, FailedCheck, OperatorError, is_failed_check
 from repro.experiment.symptom.varying import VaryingFigures, VaryingPasses
-from repro.intake.report import Report
+from repro.intake.report import Raised, Report
 from repro.verdict import State
 
 ASSERTS = re.compile(r"\bassert|\bcheck_(?:consistency|numeric|symbolic)|gradcheck")
@@ -22,17 +22,25 @@ ASSERTS = re.compile(r"\bassert|\bcheck_(?:consistency|numeric|symbolic)|gradche
 
 def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) -> Symptom:
     raised = next((claim.raised for claim in report.claims if claim.raised and not claim.setting), None)
-    if raised and raised.type != FAILED_CHECK:
+    script = report.script or ""
+    if raised and raised.type not in CHECK_ERRORS and not _is_scripts_own(raised, baseline, script):
         return OperatorError(raised)
-    if raised or (baseline.raised and baseline.raised.type == FAILED_CHECK):
-        return FailedCheck(raised, baseline, report.script or "")
+    if raised or is_failed_check(baseline.raised, script):
+        return FailedCheck(raised, baseline, script)
     rows = rows_of(baseline.outputs)
     pasted = align(report, rows)
     if pasted.got:
         return _from_figures(report, pasted, baseline, audited)
-    if ASSERTS.search(report.script or ""):
-        return FailedCheck(None, baseline, report.script or "")
+    if ASSERTS.search(script):
+        return FailedCheck(None, baseline, script)
     return _from_first_run(report, pasted, baseline, audited)
+
+
+def _is_scripts_own(raised: Raised, baseline: Run, script: str) -> bool:
+    if baseline.raised:
+        return baseline.raised.type == raised.type and is_failed_check(baseline.raised, script)
+    first_words = " ".join(raised.message.split()[:2])
+    return f"raise {raised.type}" in script and first_words in script
 
 
 def _from_figures(report: Report, pasted: Pasted, baseline: Run, audited: Callable[[], Run]) -> Symptom:

@@ -14,6 +14,7 @@ from repro.verdict import State
 
 # A discrepancy is gone once it has shrunk this many times.
 COLLAPSE = 20
+GARBAGE = 1e15  # a gap this large says nothing of the values' own size
 # Pairs this close to the closest are the ones that the reporter meant to agree.
 SAME_ORDER = 100
 MAX_SHOWN_CHARS = 70
@@ -153,9 +154,7 @@ def _says_right(discrepancy: Discrepancy, rows: Rows) -> bool:
 def _collapsed(discrepancy: Discrepancy, size: float) -> bool:
     reported = discrepancy.reported or 0
     if discrepancy.kind is Kind.GAP:
-        return size <= (GROSS if math.isinf(reported) else reported / COLLAPSE) and not (
-            size >= 1 and size.is_integer()
-        )
+        return size <= (GROSS if reported > GARBAGE else reported / COLLAPSE) and not (size >= 1 and size.is_integer())
     return size <= min(reported, 0.2) / COLLAPSE
 
 

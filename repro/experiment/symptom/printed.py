@@ -24,7 +24,7 @@ COUNT_OF = re.compile(r"(?<![\w.])(\d{1,12}) ?(?:of|out of|/) ?(\d{1,12})(?![\w.
 TIMING = re.compile(r"\b(?:time|elapsed|took|speed|latency|throughput|ms|secs?|seconds)\b", re.IGNORECASE)
 GAP_WORDS = re.compile(r"diff|(?<![a-z])err|\bgap\b|mismatch|delta|deviation|allclose", re.IGNORECASE)
 SIZE_WORDS = re.compile(r"value|scale|ref|magnitude|size|tol|loss|output|result|expected|actual", re.IGNORECASE)
-COUNT_WORDS = re.compile(r"\b(?:bad|wrong|fail|corrupt|broken|incorrect)", re.IGNORECASE)
+COUNT_WORDS = re.compile(r"\b(?:bad|wrong|fail|corrupt|broken|incorrect|missing|duplicat)", re.IGNORECASE)
 # NaN or inf as a word of the label, as in "has nan: 3".
 NAMED_VALUE = re.compile(r"\b(?:nan|inf)s?\b(?=[a-z /-]{0,40}[:?]| (?:count|in|values?|entries)\b)", re.IGNORECASE)
 MAX_ROWS = 300

@@ -12,7 +12,7 @@ from repro.intake.report import Raised
 from repro.sandbox.protocol import Ending
 from repro.verdict import State
 
-FAILED_CHECK = "AssertionError"
+CHECK_ERRORS = ("AssertionError", "GradcheckError")
 NUMBER = r"([-+]?(?:\d+\.?\d*(?:e[-+]?\d+)?|nan|inf))"
 LARGEST_DIFFERENCE = re.compile(rf"(?:max|greatest) abs\w* diff[a-z ]{{0,40}}[:=]\s*{NUMBER}", re.IGNORECASE)
 WORST_PAIR = re.compile(rf"\ba={NUMBER}, b={NUMBER}")
@@ -45,6 +45,14 @@ def _size_in_own_words(message: str) -> float:
     return abs(values[0] - values[1]) if len(values) == 2 else 0
 
 
+def is_failed_check(failure: Failure | None, script: str) -> bool:
+    """An assertion, or an error that the script raises itself."""
+    if failure is None:
+        return False
+    line = "".join(script.splitlines()[(failure.line or 0) - 1 : failure.line or 0])
+    return failure.type in CHECK_ERRORS or bool(re.search(rf"\braise {re.escape(failure.type)}\b", line))
+
+
 class FailedCheck(Symptom):
     description = "the script's own check fails"
     unit = "largest difference"
@@ -53,13 +61,14 @@ class FailedCheck(Symptom):
         self._literals = set(map(float, re.findall(NUMBER, script)))
         self.size = size_in(pasted.message, self._literals) if pasted else None
         self.reported = self._describe(self.size) if pasted else ""
-        self._line = baseline.raised.line if baseline.raised and baseline.raised.type == FAILED_CHECK else None
+        self._script = script
+        self._line = baseline.raised.line if baseline.raised and is_failed_check(baseline.raised, script) else None
 
     def _describe(self, size: float | None, verb: str = "fails") -> str:
         return verb if size is None else f"{verb}, {self.unit} {figure(size)}"
 
     def read(self, run: Run) -> Reading:
-        if run.ending is not Ending.FINISHED or (run.raised and run.raised.type != FAILED_CHECK):
+        if run.ending is not Ending.FINISHED or (run.raised and not is_failed_check(run.raised, self._script)):
             return Reading(State.FAILED, run.trouble)
         if not run.raised:
             gap = max((each.gap for each in run.comparisons), default=None)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from repro.experiment.cell import Cell
 from repro.experiment.run import Failure, Run
-from repro.experiment.symptom.raised import FAILED_CHECK, OperatorError
+from repro.experiment.symptom.raised import OperatorError
 from repro.followup.bench import Bench
 from repro.followup.fault import Fault
 from repro.followup.script import Script
@@ -34,7 +34,7 @@ class Trial:
         symptom = self.fault.evidence.symptom
         if isinstance(symptom, OperatorError):
             return raised is not None and symptom.is_same(raised)
-        return raised is not None and raised.type == FAILED_CHECK and raised.line == script.check_line
+        return raised is not None and raised.type == "AssertionError" and raised.line == script.check_line
 
     def failing(self, script: Script, cell: Cell | None = None, tries: int | None = None) -> Run | None:
         """A run in which the check fails, under the setting that shows the fault unless another is given."""

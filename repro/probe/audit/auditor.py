@@ -16,6 +16,7 @@ from .repeats import check_gradients_repeatable, check_repeatable
 
 # Every call is checked at first; later only those unlike any before, and those that make a NaN or inf.
 CHECK_ALL_SECONDS = 2.0
+MAX_ELEMENTS = 20_000_000  # a check holds about ten float64 copies of its inputs
 MAX_HELD_BYTES = 512 * 2**20
 SEVERITY = ["ok", "unchecked", "underflow", "not-finite", "stalled", "range", "wrong", "unwritten", "varies"]
 

@@ -142,3 +142,13 @@ def test_an_eager_graph_fills_the_outputs_that_were_bound(probe, options):
         print(json.dumps(held.asnumpy().tolist()))
     """
     assert printed_json(probe(script, options)) == [3]
+
+
+def test_wide_inputs_reach_the_arrays_that_an_executor_makes(probe):
+    script = """
+        import json, mxnet as mx, numpy as np
+        executor = mx.sym.identity(mx.sym.var("x")).simple_bind(mx.cpu(), x=(1,))
+        executor.arg_dict["x"][:] = np.array([0.1])
+        print(json.dumps(executor.forward()[0].asnumpy().tolist()))
+    """
+    assert printed_json(probe(script, {"widen": "float64", "widen_inputs": True})) == [0.1]

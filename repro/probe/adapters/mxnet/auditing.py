@@ -8,7 +8,7 @@ from typing import Any, Callable, Mapping, Sequence
 import mxnet as mx
 import numpy as np
 
-from ...audit.auditor import Auditor
+from ...audit.auditor import MAX_ELEMENTS, Auditor
 from ...audit.bounds import errors
 from ...audit.call import Call
 from ...context import Context
@@ -105,7 +105,8 @@ class Audit:
     def layer(self, op: Op, proceed: Callable[[Op], list[Any]], differentiated: bool | None = None) -> list[Any]:
         recording = mx.autograd.is_recording()
         requests = [self._request(array) if differentiated or recording else None for array in op.inputs]
-        call = _replayable(op)
+        checkable = op.dense and sum(array.size for array in op.inputs) <= MAX_ELEMENTS
+        call = _replayable(op) if checkable else None
         outputs = proceed(op)
         outputs[0].wait_to_read()  # an operator that fails must fail here, under its own name
         if call is not None:
@@ -114,7 +115,7 @@ class Audit:
                 call.requests = requests
             if self.auditor.check(call) and recording and op.out is None:
                 outputs = [GradientTap(_keeper_of_head(call))(outputs[0])]
-        elif not op.dense:
+        elif not checkable:
             self.auditor.record(Call(op.name, [], []), "forward", {"status": "unchecked"})
         if any(requests) and op.name != "BlockGrad":
             self._requests.update((array.handle.value, "write") for array in outputs)
@@ -159,7 +160,7 @@ class Audit:
 
 
 def _replayable(op: Op) -> MXNetCall | None:
-    if not op.inputs or not op.dense or op.name == "Custom" or is_random(op):
+    if not op.inputs or op.name == "Custom" or is_random(op):
         return None
     if op.name not in COPIES:
         return MXNetCall(op)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 from typing import Any, Callable
 
@@ -122,6 +123,16 @@ def widen_created_arrays(context: Context) -> None:
 
         return astype
 
+    def bind_wide(symbol: Any, ctx: Any, grad_req: Any = "write", type_dict: Any = None, **rest: Any) -> Any:
+        asked = {name: np.dtype((type_dict or {}).get(name, "float32")) for name in symbol.list_arguments()}
+        types = {name: np.dtype(dtype if own.kind == "f" else own).type for name, own in asked.items()}
+        with contextlib.suppress(RuntimeError):  # the graph may fix a type itself
+            executor = bind(symbol, ctx, grad_req, types, **rest)
+            context.acted("widen", "simple_bind")
+            return executor
+        return bind(symbol, ctx, grad_req, type_dict, **rest)
+
+    bind, mx.sym.Symbol.simple_bind = mx.sym.Symbol.simple_bind, bind_wide
     for array_class in ARRAY_CLASSES:
         array_class.astype = never_narrowing(array_class.astype)
     utils: Any = importlib.import_module("mxnet.ndarray.utils")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 import torch
 
-from ...audit.auditor import Auditor
+from ...audit.auditor import MAX_ELEMENTS, Auditor
 from ...audit.call import Call
 from ...context import Context
 from ...formats import FORMATS, Array
@@ -30,8 +30,6 @@ from .randomness import DRAWS, RANDOM_LAYERS, drops_out
 from .references import reference
 from .widening import WIDER, with_wide_types
 
-# A check holds about ten float64 copies of its inputs.
-MAX_ELEMENTS = 20_000_000
 # A Python number takes the tensor's type first, and these operators turn its last bit into a whole step.
 STEPPED = ("remainder", "fmod", "floor_divide", "div", "threshold", "hardshrink", "bucketize", "searchsorted")
 _differentiate = torch.autograd.grad
