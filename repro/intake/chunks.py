@@ -14,7 +14,7 @@ MAX_MISKEYED_LINES = 300
 
 _OPENING = re.compile(r"(?P<before>[^`]{0,200}?)(?P<mark>`{3,})(?P<info>[^`]*)| {0,12}(?P<tildes>~{3,}) ?(?P<tag>\w*)")
 _MISKEYED = re.compile("('''|\"\"\"|\u00b4{3}|\u00b7{3}|\u2018{3})(?:python|py)?")
-_ONE_LINE = re.compile(r" {0,12}`{3,}([^`]+)`{3,}")
+_ONE_LINE = re.compile(r" {0,12}(?:(?:\d{1,2}[.)]|[-*]) +)?`{3,}([^`]+)`{3,}")
 _TAG = re.compile(r" ?\{?\.?([\w+#.-]{0,24})\}?(?:[ :](?:title|linenums|file\w*)=.*|:[\w./-]+)?")
 _QUOTE = re.compile(r" {0,3}>(?!>>(?: |$|\w))(?!=) ?")
 _LONE_ARRAY = re.compile(r"`(?:tensor\(|[aA]rray\(|\[|-?\d+\.\d+[`e])[^`]*`?")
@@ -115,6 +115,8 @@ def _take_fence(lines: list[str], index: int, opening: re.Match[str], quoted: bo
     for end in range(index + 1, len(lines)):
         line = lines[end]
         bare = line.strip()
+        if not any(body) and _ONE_LINE.fullmatch(line):  # a stray mark, and no fence
+            return Chunk([], False, tag, quoted), end
         if bare.endswith(mark[:3]) and (mark[0] == "`" or not bare.strip("~")):
             body.append(line.rstrip(mark[0]).rstrip())
             return Chunk(_dedent(body), True, tag, quoted), end + 1

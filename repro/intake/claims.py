@@ -51,7 +51,7 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
     raised = outputs.find_raised(text)
     labels = outputs.printed_labels(script)
     is_printed = any(outputs.starts_with_label(row, labels) for row in text.split("\n") if not outputs.is_setup(row))
-    if not raised and not is_printed and _describes_setup(segment, text):
+    if not raised and not is_printed and (_describes_setup(segment, text) or _is_explanation(segment, script)):
         return []
     if not segment.fenced and not script and not re.search(r"\d\.\d|nan|inf|Error", text):
         return []
@@ -63,6 +63,14 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
     if cues.is_under_expected(segment.heading, label):
         label = f"{label} expected"
     return _read(text, label)
+
+
+def _is_explanation(segment: Segment, script: str) -> bool:
+    """A formula, or a summary with arrows, in a block of its own."""
+    if script and "\u2192" not in script and all(re.search(r"[a-z)] +\u2192", row) for row in segment.text.split("\n")):
+        return True
+    has_variables = re.search(r"(?<![\w.'])[a-z](?![\w.'])", segment.text)
+    return cues.quotes_a_definition(segment.lead) and bool(has_variables)
 
 
 def _describes_setup(segment: Segment, text: str) -> bool:
@@ -111,7 +119,8 @@ def _read(text: str, label: str) -> list[Claim]:
 
 def _expected_in(remarks: list[str]) -> Iterator[Claim]:
     for remark in remarks:
-        if (found := re.search(r"(?i)(?:should be|expected):? +(.+)", remark)) and outputs.looks_like_output(found[1]):
+        found = re.search(r"(?i)(?:should be|expected):? +(?!(?:at|in|on|for|from) )(.+)", remark)
+        if found and outputs.looks_like_output(found[1]):
             yield Claim(text=found[1], role="expected", in_prose=True)
 
 

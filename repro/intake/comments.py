@@ -13,9 +13,10 @@ from repro.intake.syntax import dotted_name, kind_of, nodes_of, split_comment
 _CUE = re.compile(
     r"(?i)(?:[-=]{0,2}>+|=|\u2192|evaluates to|[\w.]+ (?:is|are)(?= [-\[\d]| nan| inf)|"
     r"(?:(?:i |we |but |it |this |the )?(?:will |now |currently )?"
-    r"(?:prints?|out(?:puts?)?|results?|"
+    r"(?:prints?(?: out)?|out(?:puts?)?|results?|"
     r"returns?|gives?|got|gets?|actual|"
-    r"expect(?:ed|s|ing)?|should (?:be|print|give|return)|wrong|correct|ok|bug)\b(?: (?:is|value|output|"
+    r"expect(?:ed|s|ing)?|should (?:be|print|give|return)|wrong|correct|ok|bug)\b"
+    r"(?: (?:an? |the )?(?:wrong|correct|incorrect))?(?: (?:is|value|output|"
     r"result))?))[:,]? *"
 )
 _EXPECTED_TOO = re.compile(
@@ -23,7 +24,7 @@ _EXPECTED_TOO = re.compile(
 )
 _GOT_TOO = re.compile(r"(?i)[,;] *(?:but )?(?:i )?(?:got|gets?|actual|prints|returns)\b:? *(.*)$")
 _STARTS_WITH_VALUE = re.compile(
-    r"[\[(<]|(?:tensor|[aA]rray|DeviceArray|np\.\w+|torch\.\w+)\(|(?:nan|-?inf|True|False)\b|[-+]?\.?\d"
+    r"[\[(]|<[A-Za-z]|(?:tensor|[aA]rray|DeviceArray|np\.\w+|torch\.\w+)\(|(?:nan|[-+]?inf|True|False)\b|[-+]?\.?\d"
 )
 _TRAILING_WORDS = re.compile(
     r"(?<=[\d\])efn.])(?:,| -+|) +\(?(?!nan|inf|True|False)([^\W\d][^\d\[\]=]*|[!?\u2705\u274c\u2713\u2717].*)$"

@@ -19,10 +19,12 @@ _GOT = re.compile(
     r"(?i)\b(?:actual\w*|got|get|gives?|instead(?! of)|observed|current\w*|but|however|prints|returns)\b|实际"
 )
 _CHANGE = re.compile(
-    r"(?i)work-? ?around|\b(?:fixes|fixed (?:it|by)|(?:the|a|my|this|possible) (?:fix|patch|solution)|propos\w+|"
-    r"suggest\w*)\b|"
+    r"(?i)work-? ?around|\b(?:fixes|fixed (?:it|by)|(?:the|a|my|this|possible|following) (?:fix|patch|solution)|"
+    r"propos\w+|suggest\w*)\b|"
     r"goes away|disappears"
 )
+_SOURCE = re.compile(r"(?i)github\.com/\S+/blob/|\b(?:these|those|following|this) lines?\b|\bimplement(?:ed|ation)\b")
+_DEFINITION = re.compile(r"(?i)\b(?:formula|spec|specification|definition|defined (?:as|by)|docstring|docs says?)\b")
 _RELEASE = re.compile(r"(?i)(?:torch|mxnet[\w-]{0,12}|jax|numpy|onnxruntime|tvm)(?:==| v?| version )(\d)\.(\d{1,2})\b")
 _ALTERED = re.compile(r"(?i)\b(?:if|when|after)\b.{1,60}\b(?:altered|changed?|changing|replac\w+|remov\w+|rewrit\w+)\b")
 _BASELINE = re.compile(r"(?i)\b(?:without|w/o|unset|by default|default settings?|defaults?\b[):]*$)")
@@ -68,6 +70,16 @@ def says_got(words: str) -> bool:
 
 def proposes_change(words: str) -> bool:
     return bool(_CHANGE.search(_last_sentence(words))) and judgement(words) != "wrong"
+
+
+def points_into_source(words: str) -> bool:
+    return bool(_SOURCE.search(words))
+
+
+def quotes_a_definition(words: str) -> bool:
+    last = _last_sentence(words)
+    is_about_output = says_got(last) or says_expected(last) or re.search(r"(?i)output|result|value", last)
+    return bool(_DEFINITION.search(last)) and last.rstrip("* ").endswith(":") and not is_about_output
 
 
 def names_baseline(words: str) -> bool:

@@ -29,10 +29,19 @@ def inline_code(body: list[Segment]) -> list[Segment]:
     if any(carried):
         return [Segment("code", lines_of(script), fenced=True) for script in carried if script]
     lines = [Line(span, echo=True) for span in spans if kind_of(span) == "code" and _has_arguments(span)]
+    lines = [shown for line in lines[:MAX_SPANS] for shown in _with_result_shown(line, lines[:MAX_SPANS])]
     if not lines:
         rows = [line.text for segment in own if segment.kind in ("prose", "output") for line in segment.lines]
         lines = list({line.text: line for row in rows for line in _unmarked_calls(row, _CALL, set())}.values())
     return [Segment("code", lines[:MAX_SPANS], fenced=True)] if lines else []
+
+
+def _with_result_shown(line: Line, lines: list[Line]) -> list[Line]:
+    """A name that no span reads holds the result."""
+    assigned = re.match(r"(\w+) ?=[^=]", line.text)
+    if not assigned or any(re.search(rf"\b{assigned[1]}\b(?! ?=[^=])", other.text) for other in lines):
+        return [line]
+    return [line, Line(assigned[1], echo=True, repair=f"Showed {assigned[1]}, which nothing reads.")]
 
 
 def inline_calls(body: list[Segment], program: Program) -> list[Segment]:

@@ -15,7 +15,8 @@ from repro.intake.syntax import Kind, first_word, kind_of, opens_block, parse_st
 LOOKAHEAD_PER_LINE = 8
 LOOKAHEAD_FLOOR = 2000
 
-_PROMPT = re.compile(r"\s*(?:>>>|In ?\[[\d *]*\]:|\(Pdb\)|ipdb>)(?: |$|(?=\w))")
+_PROMPT = re.compile(r"\s*(?:>>>|In ?\[[\d *]*\]:|\(Pdb\)|ipdb>)(?: In ?\[\d+\]:)?(?: |$|(?=\w))")
+_SHORT_PROMPT = re.compile(r">{1,2} (?=\S)")
 _MORE = re.compile(r"\s*(?:\.{3,5}:|\.\.\.|\u2026)(?: |$)")
 _SHOWN = re.compile(r"\s*Out ?\[\d*\]: ?")
 _ARRAY_ROW = re.compile(r"$| +[-\[\d.]")
@@ -49,7 +50,7 @@ def _without_line_numbers(lines: list[str]) -> list[str] | None:
 
 class _Labeller:
     def __init__(self, chunk: Chunk) -> None:
-        self.lines = _without_result_arrows(chunk.lines)
+        self.lines = _without_result_arrows(_with_full_prompts(chunk.lines) if chunk.fenced else chunk.lines)
         self.fenced = chunk.fenced
         self.index = 0
         self.lookahead = LOOKAHEAD_FLOOR + LOOKAHEAD_PER_LINE * len(self.lines)
@@ -179,6 +180,22 @@ def _opens_call(line: str) -> bool:
 
 def _is_remark(line: str) -> bool:
     return outputs.is_sentence(line) or bool(re.match(r"#|//|[-=*]{2,} *[^\W\d]", line))
+
+
+def _with_full_prompts(lines: list[str]) -> list[str]:
+    """`>` or `>>`, typed by hand before statements, results or both. pytest marks a failing line with a wider gap."""
+    is_marked = any(map(_SHORT_PROMPT.match, lines))
+    if not is_marked or any(_PROMPT.match(line) or outputs.starts_traceback(line) for line in lines):
+        return lines
+    has_plain_code = any(kind_of(line) == "code" for line in lines)  # then `>` only points at a line
+    rewritten = []
+    for line in lines:
+        rest = line[mark.end() :] if (mark := _SHORT_PROMPT.match(line)) else ""
+        if rest and kind_of(rest) == "code" and not has_plain_code:
+            rewritten.append(f">>> {rest}")
+        else:
+            rewritten.append(rest if rest and outputs.looks_like_output(rest) else line)
+    return rewritten
 
 
 def _without_result_arrows(lines: list[str]) -> list[str]:

@@ -62,6 +62,11 @@ _BY_FRAMEWORK = {
         **_from("torch.autograd", "Variable gradcheck"),
         **_from("torch.nn", "Parameter Module"),
         **_from("torch.testing", "assert_close"),
+        **_from(
+            "torch.distributions",
+            "Bernoulli Beta Binomial Categorical Cauchy Dirichlet Exponential Gamma Geometric Gumbel Laplace "
+            "LogNormal Multinomial MultivariateNormal Normal Poisson StudentT Uniform kl_divergence",
+        ),
         "F": "import torch.nn.functional as F",
     },
     "numpy": _from("numpy", f"{CALLED_NUMPY} float16 float32 float64 int8 int16 int32 int64 uint8 uint64 pi newaxis"),

@@ -7,7 +7,7 @@ from itertools import pairwise
 from repro.intake import cues, outputs, shell
 from repro.intake.listing import Segment
 from repro.intake.names import names_in
-from repro.intake.syntax import dotted_name, parse
+from repro.intake.syntax import dotted_name, parse, split_comment
 
 _SHOWS = re.compile(r"\bprint\b|assert")
 
@@ -53,12 +53,14 @@ def _tie(output: Segment, code: Segment, follows_an_answer: bool) -> bool:
     """Blocks and outputs that alternate are a notebook's cells. True if the output now hangs on its statement."""
     tree = parse(code.text)
     last = tree.body[-1] if tree and tree.body else None
-    if not isinstance(last, ast.Expr) or outputs.find_raised(output.text):
+    if not tree or not isinstance(last, ast.Expr) or outputs.find_raised(output.text):
         return False
     line = code.lines[last.lineno - 1]
     if line.pasted or _SHOWS.search("\n".join(earlier.text for earlier in code.lines[: last.lineno - 1])):
         return False
     line.echo = True
+    if outputs.VALUE.search(split_comment(line.text)[1]) and sum(isinstance(node, ast.Expr) for node in tree.body) > 1:
+        return False  # its own result is in the comment, so the block may be any statement's
     prints = isinstance(last.value, ast.Call) and dotted_name(last.value.func) == "print"
     words = f"{output.lead} {output.remark}"
     # A line carries text only, so an output that comes with a verdict, a device or a setting stays a block.

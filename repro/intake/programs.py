@@ -141,11 +141,18 @@ def _is_illustration(part: Segment, names: Names, program: Program) -> bool:
     """An excerpt, a workaround or a piece of the framework's source, shown after a script that is whole."""
     if program.observes and cues.proposes_change(part.lead) and not program.undefined & names.bound:
         return True
-    if not (program.observes and program.runnable):
+    if not program.runnable:
         return False
+    if not program.observes:
+        # A script that only raises shows nothing, and yet is whole.
+        is_fragment = names is _NO_NAMES or bool(set(names.needed) - program.bound - USUAL_NAMES)
+        is_quoted = cues.points_into_source(part.lead) or cues.proposes_change(part.lead)
+        return is_fragment and is_quoted and not _uses(names, program)
     if names is _NO_NAMES:
         return True
-    if _statements(part) <= program.statements and not any(line.pasted for line in part.lines):
+    # The same session, pasted again with its version, is another release's.
+    is_news = any(line.pasted for line in part.lines) and "__version__" not in part.text
+    if _statements(part) <= program.statements and not is_news:
         return True
     if set(names.needed) - program.bound - USUAL_NAMES:
         return True

@@ -15,6 +15,7 @@ _WORDS = {"zero": "0", "zeros": "0", "zeroes": "0", "ones": "1", "one": "1", "na
 _FILLER = (
     r"(?:(?:be|is|are|was|were|to|of|as|the|an?|it|all|exactly|about|around|roughly|approximately|near|nearly|close|"
     r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|gradient|grad|loss|here|me|back|something|"
+    r"difference|wrong|incorrect|"
     r"like|precisely|logically|actually|clearly|obviously|really|simply)\b[ :,]+){0,6}"
 )
 # "1,000" is one number and "1, 2 of them" is no list, so a list has spaces and either three items or only fractions.
@@ -37,9 +38,13 @@ _EXPECTED = re.compile(
     r"预期)[是为\uff1a: ]*)" + _FILLER + _VALUE
 )
 _ASIDE = re.compile(rf"(?i)\bshould\b[^()]{{0,200}}\((?:about|around|roughly|i\.e\.,?|~|=) ?{_VALUE}\)")
+_CALLED_RIGHT = re.compile(
+    rf"(?i)(?:\(|\b(?:where|whereas|when|while|but|although|though) ){_VALUE} (?:is|was|would be) "
+    r"(?:expected|correct|right|the (?:correct|right|true|expected) \w+)(?=[.,;)]|$)"
+)
 _GOT = re.compile(
     r"(?i)\b(?:g[eo]ts?|getting|gives?|gave|returns?|returned|prints?|printed|printing|outputs?|yields?|produces?|"
-    r"throws|raises|(?<=\bi )(?:see|saw)|(?<=\bwe )(?:see|saw)|see(?= `)|"
+    r"delivers?|throws|raises|(?<=\bi )(?:see|saw)|(?<=\bwe )(?:see|saw)|see(?= `)|"
     r"c[ao]mes? out|results? in|evaluates|becomes?|"
     r"results?(?=:)|actual|(?:result|output|value) (?:is|was))\b[ :*]+" + _FILLER + _VALUE
 )
@@ -152,7 +157,8 @@ def prose_claims(sentences: list[str], framework: str | None, has_pasted_output:
 
 
 def _claims_in(sentence: str, framework: str | None, has_pasted_output: bool) -> Iterator[Claim]:
-    expected = [*_EXPECTED.finditer(sentence), *_ASIDE.finditer(sentence), *_WORKED_OUT.finditer(sentence)]
+    patterns = (_EXPECTED, _ASIDE, _WORKED_OUT, _CALLED_RIGHT)
+    expected = [found for pattern in patterns for found in pattern.finditer(sentence)]
     for found in sorted([*expected, *_GOT.finditer(sentence), *_STATED.finditer(sentence)], key=re.Match.start):
         text, before = _value_of(found), sentence[: found.start()]
         if found in expected:
@@ -226,7 +232,7 @@ def is_intermittent(sentences: list[str]) -> bool:
 def device_in_prose(sentences: list[str]) -> Device | None:
     """Where the sentences put the fault. A device on which all is well does not count."""
     opening = " ".join(part for first in sentences[:1] for part, outcome in parts_with_outcome(first) if not outcome)
-    if re.search(r"(?i)\b(?:on|in) (?:the )?cpu", opening) and cues.device_in_label(opening) == "cpu":
+    if re.search(r"(?i)\b(?:on|in) (?:the )?cpu|^\W?cpu\b", opening) and cues.device_in_label(opening) == "cpu":
         return "cpu"
     seen: set[Device] = set()
     for sentence in sentences:

@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from repro.intake import outputs, shell
+from repro.intake import cues, outputs, shell
 from repro.intake.chunks import Chunk, split_chunks
 from repro.intake.indentation import restore_indentation
 from repro.intake.items import Item, label_lines
@@ -44,7 +44,7 @@ _CODE_LIKE = re.compile(
     r"\s*(?:[\w.]+(?:, ?\w+)*(?:\[.{0,80}\])? [-+*/]?= |(?:def|class) \w+[(:]|[\w.]+\(.*[^\d\s.\])])"
 )
 _LITERAL_ASSIGNMENT = re.compile(
-    r"\s*[\w.\[\]()]+ ?= ?(?:[-+\[(]*(?:[\d.]|nan|inf|True|False)|tensor\(|[aA]rray\()[^#]*$"
+    r"\s*[\w.\[\]()]+ *= *(?:[-+\[(]*(?:[\d.]|nan|inf|True|False)|tensor\(|[aA]rray\()[^#]*$"
 )
 _HEADING = re.compile(r"#{1,6} +(.+)|\*\*([^*]+)\*\*:?$")
 _PRINTS = re.compile(r"\bprint\b")
@@ -89,7 +89,9 @@ def _holds_code(items: list[Item], chunk: Chunk) -> bool:
         # `loss = 0.25` is as likely to have been printed as typed.
         has_expression = any(item.kind == "expression" for item in items)
         reprs = any(re.search(r"= ?(?:tensor|[aA]rray)\(", item.text) for item in code)
-        return chunk.tag in _PYTHON_TAGS and bool(code or has_expression) and not reprs
+        labelled = sum(item.kind == "text" and outputs.looks_like_output(item.text) for item in items)
+        is_listing = not code and 2 * labelled > sum(item.kind != "blank" for item in items)
+        return chunk.tag in _PYTHON_TAGS and bool(code or has_expression) and not reprs and not is_listing
     words = sum(item.kind == "text" and not outputs.looks_like_output(item.text) for item in items)
     return len(code) >= words
 
@@ -328,7 +330,9 @@ def _add_context(segments: list[Segment], title: str) -> None:
     for segment in segments:
         if segment.kind != "prose":
             segment.lead, segment.heading, previous = lead, heading, segment
-            lead = lead if segment.kind == "command" else ""
+            # "With this change it should print", a patch, and then the output.
+            is_still_due = segment.kind == "command" or (segment.kind == "other" and cues.says_expected(lead))
+            lead = lead if is_still_due else ""
             continue
         lines = [line.text.strip() for line in segment.lines if line.text.strip() not in ("", title)]
         for line in lines:

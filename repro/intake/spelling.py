@@ -42,6 +42,7 @@ def respell(statement: str) -> tuple[str, str]:
         (_print_as_call(plain), "Rewrote Python 2 print statements as calls."),
         (_EXCEPT.sub(r"\1 as \2:", plain), "Rewrote Python 2 except clauses."),
         (_QUESTION.sub("", plain), "Turned a question about a value into an expression that shows it."),
+        (plain.removesuffix("`") if plain.count("`") == 1 and "=" in plain else statement, "Removed a stray backtick."),
         (_ESCAPED.sub(r"\1", plain), "Removed Markdown's backslash escapes."),
         *((text, "Turned // comments into # comments.") for text in _commented_from(_SLASHES, plain, keep=False)),
         *((text, "Turned remarks after arrows into comments.") for text in _commented_from(_ARROW, plain, keep=True)),

@@ -124,12 +124,14 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     complaints = len(_WRONG_VALUE.findall(_DENIED.sub("", prose)))
     if _FEATURE_FORM.search(text) or (_DOCUMENTATION.search(title) and not claims):
         return False
+    has_values = any(not claim.raised and not claim.in_prose for claim in claims)
+    if script and has_values and title.startswith("DOC:"):  # where NumPy files results that surprise
+        title, prose = title.removeprefix("DOC:"), prose.removeprefix("DOC:")
     asks = _FEATURE.search(title) and not _MISBEHAVES.search(title)
     if asks and not title_complains and not any(map(is_numerical_error, errors)):
         return False
     if any(map(is_numerical_error, errors)):
         return not re.search(r"(?i)feature request|\[feature", title)
-    has_values = any(not claim.raised and not claim.in_prose for claim in claims)
     if errors and not (has_values and complaints) and not (title_complains and errors[0].type not in _NEVER_NUMERICAL):
         return False
     off_topic = _BUILD.search(title) or _CRASH.search(title)

@@ -23,14 +23,14 @@ _DUMP_ROWS = {
     "onnxruntime": rf"ONNX Runtime Version(?: or Commit ID)?"
     rf"[\s:*]+(?:[\d.]+ ?(?:/|->|vs\.?) ?)?{VERSION}",
     "numpy": rf"(?:NumPy Versions|NumPy/Python version information|Runtime information|'numpy_version'|full_version =)"
-    rf"[\s:*`']+(?!3\.){VERSION}",
+    rf"[\s:*`'(]+(?!3\.){VERSION}",
 }
 _PLAUSIBLE_MAJORS = {"mxnet": "012", "torch": "0123", "jax": "01", "onnxruntime": "012", "tvm": "01", "numpy": "123"}
 _BARE = re.compile(rf"(?i)(?:\b(?:on|in|with|since|to|version:?|release|using|running) |^|\()`?{VERSION}")
 _OTHER_PRODUCT = re.compile(
     r"(?i)(?:python|cuda|cudnn|numpy|ubuntu|gcc|driver|"
     r"onnx|opset|scipy|vision|jaxlib|pip|os|os ?x|clang|llvm|cmake|rocm|"
-    r"tensorflow|keras|transformers|tensorrt)\W{0,3}(?:\w+ ){0,2}$"
+    r"tensorflow|keras|transformers|tensorrt)\W{0,3}(?:\w+:? ){0,2}$"
 )
 _COMMIT = re.compile(
     r"(?i)(?:commit(?: hash| id)?|git ?hash|\bsha|\+git|\.dev\d* \(|\b(?:master|main) (?:at|"
