@@ -183,3 +183,9 @@ def test_less_garbage_is_no_cure():
 @pytest.mark.parametrize("pasted", ["laptop: 6e-07\ncluster: 0.0007", "cluster: 0.0007\nlaptop: 6e-07"])
 def test_of_two_pasted_gaps_the_larger_is_the_symptom(pasted):
     assert symptom_of(printing("6e-07", gaps=1), pasted, device="gpu").size == 0.0007
+
+
+def test_of_two_pasted_results_the_one_that_a_cpu_gives_is_the_reference():
+    baseline = printing("12.500")
+    symptom = symptom_of(baseline, "laptop: 12.500\ncluster: 12.504", device="gpu")
+    assert [symptom.read(run).state for run in (baseline, printing("12.503", cell=EMULATED))] == ["absent", "shows"]

@@ -17,7 +17,6 @@ class Pasted:
     on_cpu: Rows = field(default_factory=dict)  # the same statement's output from the reporter's CPU
     again: Rows = field(default_factory=dict)  # its output in another run
     constants: list[tuple[float, ...]] = field(default_factory=list)  # expected, but of no one row
-    unplaced: int = 0
 
 
 def _score(pasted: PrintedRow, claim: Claim, key: RowKey, ours: PrintedRow) -> float:
@@ -78,13 +77,21 @@ def align(report: Report, rows: Rows) -> Pasted:
         again = {} if free else _align(alone, {key: rows[key] for key in pasted.got})[0]
         pasted.got.update(free)
         pasted.again.update(again)
-        pasted.unplaced += not (free or again)
-    for key, row in pasted.again.items():
-        # Of two gaps from one statement, the smaller is the one that the reporter is content with.
-        if rows[key].gap and magnitude(row.values) > magnitude(pasted.got[key].values):
-            pasted.got[key], pasted.again[key] = row, pasted.got[key]
+    _sort_repeats(report, rows, pasted)
     _place_expected([claim for claim in claims if claim.role == "expected"], rows, pasted)
     return pasted
+
+
+def _sort_repeats(report: Report, rows: Rows, pasted: Pasted) -> None:
+    """Of two results of one statement, find the one that the reporter is content with."""
+    for key, again in list(pasted.again.items()):
+        both = (pasted.got[key], again)
+        from_cpu = [row for row in both if "cpu" in row.words] or [row for row in both if matches(rows[key], row)]
+        if rows[key].gap:
+            pasted.again[key], pasted.got[key] = sorted(both, key=lambda row: magnitude(row.values))
+        elif report.device in ("gpu", "tpu") and len(from_cpu) == 1:
+            pasted.on_cpu[key], pasted.got[key] = from_cpu[0], both[both[0] is from_cpu[0]]
+            del pasted.again[key]
 
 
 def _place_expected(claims: Sequence[Claim], rows: Rows, pasted: Pasted) -> None:
