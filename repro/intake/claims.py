@@ -17,6 +17,7 @@ _SETUP_HEADING = re.compile(r"(?i)environment|versions?\b|system info|build info
 _SETUP_LEAD = re.compile(r"(?i)pip3? (?:list|freeze|show)|conda list|nvidia-smi|lscpu|diagnos|collect_env")
 # A label that the script does not print is the reporter's own, and moves to a line of its own.
 _INLINE_LABEL = re.compile(r"(?im)^((?:(?:actual|expected) )?(?:output|result)s?|expected|actual|got) ?: +~?")
+_BRACKETED_WISH = re.compile(r"(?im) \((?:expect(?:ed)?|should be):? ([^()\n]{1,80})\)$")
 _HEADLESS_ASSERTION = re.compile(
     r"(?:#.*\n)?(?:E +)?(?:Not equal to tolerance|"
     r"Items are not equal|Arrays are not|Tensor-likes are not|Mismatched elements)"
@@ -58,6 +59,8 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
     label = segment.lead
     if not raised:
         text = _INLINE_LABEL.sub(lambda own: own[0] if own[1].lower() in script.lower() else f"{own[1]}:\n", text)
+    if not raised and not re.search(r"(?i)expect|should be", script):
+        text = _BRACKETED_WISH.sub(r" <- expected \1", text)
     if _HEADLESS_ASSERTION.match(text) and "except" not in script:
         return [Claim(text=text, raised=Raised(type="AssertionError", message=text))]
     if cues.is_under_expected(segment.heading, label):

@@ -29,6 +29,7 @@ _STARTS_WITH_VALUE = re.compile(
 _TRAILING_WORDS = re.compile(
     r"(?<=[\d\])efn.])(?:,| -+|) +\(?(?!nan|inf|True|False)([^\W\d][^\d\[\]=]*|[!?\u2705\u274c\u2713\u2717].*)$"
 )
+_UNIT = re.compile(r"(?i)(?:bit|byte|dim\w*|element|row|column|channel|layer|thread|sample|group|step|gpu)s?\b ")
 _WORDS_AFTER_ARRAY = re.compile(r"([\w.]*[\[(][^#]*?[\])]),? +((?:which|but|as|because|since|this|that) .*)")
 
 
@@ -154,9 +155,8 @@ def _split_remark(text: str) -> tuple[str, str]:
 def _is_description(text: str, remark: str) -> bool:
     """As in "# 3 layers" or "# 2. run it"."""
     is_count = bool(re.fullmatch(r"\d+[.)]?", text) and remark)
-    return (
-        is_count and not cues.judgement(remark) and not cues.device_in_label(remark)
-    ) or not outputs.looks_like_output(text)
+    is_about_it = (cues.judgement(remark) or cues.device_in_label(remark)) and not _UNIT.match(remark)
+    return (is_count and not is_about_it) or not outputs.looks_like_output(text)
 
 
 def _read_below(lines: list[Line], start: int, labels: frozenset[str]) -> Iterator[tuple[int, Claim]]:

@@ -53,6 +53,7 @@ _NOT_OUTPUT = re.compile(
     r"[#*|!]|- |.*\d\^\d|"
     r"\d\.(?: [^\W\d]|$)|(?i:cell|example|case|script|snippet|part|option) \d\.?$"
 )
+_ARRAYS = ("tensor(", "array(", "Array(")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _GRAMMAR = re.compile(
     r"(?i)\b(?:i|we|the|this|that|it|you|my|our|but|which|when|should|would|are|was|have|has|and|with|if)\b"
@@ -101,7 +102,7 @@ def looks_like_output(line: str) -> bool:
     line = REMARK.sub("", line).strip()
     if re.fullmatch(r"\.\.\.,|\.\.\. +\u22f1 +\.\.\.", line):  # rows that a long array leaves out
         return True
-    if line.startswith(("<NDArray", "[", "tensor(", "array(", "Array(")) and "](" not in line:
+    if line.startswith(("<NDArray", "[", *_ARRAYS, *(f"({name}" for name in _ARRAYS))) and "](" not in line:
         return bool(VALUE.search(line)) and not is_sentence(line) and not re.match(r"\[[^\W\d]{3,} ?\w*\] [A-Z]", line)
     if not VALUE.search(line) or is_sentence(line) or is_setup(line) or _NOT_OUTPUT.match(line):
         return False

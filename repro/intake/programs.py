@@ -19,6 +19,7 @@ _ENDS_IN_EXPRESSION = re.compile(r"(?!import |from |return )[\w(][^=]*(?:[=!<>]=
 _PREFERRED = re.compile(
     r"(?i)minimal|simple[rs]|smaller|shorter|reduced|correct(?:ed|ion)|\b(?:edit|update)d?\b|whole|full|complete"
 )
+_KILLED = re.compile(r"core dumped|Segmentation fault")
 _NO_NAMES = Names(frozenset(), frozenset(), (), (), star_import=False)
 
 
@@ -199,6 +200,7 @@ def rank(program: Program, subject: str | None) -> tuple[int, ...]:
         framework == subject,
         bool(program.imported),
         not cues.proposes_change(program.label),
+        not any(_KILLED.search(output.text) for output in program.outputs),
         verdict == "wrong",
         cues.names_baseline(program.label),
         -len(set(re.findall(shell.VARIABLE_NAME, f"{program.label} {program.parts[0].command} {program.source}"))),

@@ -76,12 +76,18 @@ def other_runs(chosen: Program, others: list[Program], trials: list[Trial]) -> l
             variables = _setting_left_out(chosen.label, trials)
         variables |= dict.fromkeys(own.keys() - own_variables(program).keys(), "")
         is_twin = are_twins(program, chosen)
-        if is_twin and cues.device_in_code(chosen.source) and not cues.device_in_code(program.source):
+        is_on_cpu = cues.device_in_code(chosen.source) and not cues.device_in_code(program.source)
+        if is_twin and is_on_cpu and _operations(program) <= _operations(chosen):
             claims = [claim.model_copy(update={"device": "cpu"}) for claim in claims]
         elif not is_twin or not (variables or program.statements == chosen.statements):
             claims, variables = _as_expected(claims, program, chosen), {}
         runs.append(Run(claims, program.label, variables, is_twin=True))
     return runs
+
+
+def _operations(program: Program) -> set[str]:
+    """Short examples of different operators can share most of their lines."""
+    return set(re.findall(r"\.(\w+)\(", program.source)) - {"cpu", "to", "device", "as_in_context", "as_in_ctx"}
 
 
 def wished_claims(program: Program, script: Script, got: list[Claim]) -> list[Claim]:

@@ -69,7 +69,7 @@ def _releases(framework: str, text: str, sentences: list[str]) -> Iterator[Relea
     alias = {"mxnet": "mx", "numpy": "np", "onnxruntime": "ort"}.get(framework, framework)
     if shown := re.findall(
         rf"\b(?:{alias}|{framework})\.__version__(?:(?:,|\); print\() ?sys\.version)?"
-        rf"[)\"' ]*(?:#|[-=:]>?|\n(?:Out\[\d+\]:)?)[ '\"]*{VERSION}",
+        rf"[)\"' ]*(?:#|[-=:]>?|\n(?:Out\[\d+\]:|#)?)[ '\"]*{VERSION}",
         text,
     ):
         yield Release(*shown[-1])  # an earlier one is the release that still worked
