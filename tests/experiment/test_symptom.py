@@ -154,6 +154,7 @@ def test_a_marginal_operator_is_not_blamed_where_a_graph_is_far_out():
     graph = Check(operator="add_n", phase="graph", error=0.3, **about)
     gross = Check(operator="dot", phase="forward", error=0.3, **about)
     assert printing(checks=(marginal,)).fault == marginal
+    assert symptom_of(printing(checks=(marginal,))).read(printing(checks=(marginal,))).state == "absent"
     assert printing(checks=(marginal, graph)).fault == graph
     assert printing(checks=(marginal, graph, gross)).fault == gross
 

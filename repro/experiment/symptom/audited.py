@@ -16,7 +16,8 @@ class OperatorFault(Symptom):
 
     def read(self, run: Run) -> Reading:
         fault = run.fault
-        if fault:
+        # An operator that is only just out of bounds is no sign that the reporter's fault is here.
+        if fault and (fault.operator == self._operator or not fault.is_marginal):
             state = State.SHOWS if self._operator in (None, fault.operator) else State.OTHER
             text = f"`{fault.operator}` is off by {figure(fault.error)}"
             return Reading(state, text, fault.error, signature=text, relative=fault.error)

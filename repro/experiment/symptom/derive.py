@@ -60,7 +60,7 @@ def _from_figures(report: Report, pasted: Pasted, baseline: Run, audited: Callab
         return WrongFigures(pasted.got, found, rows)
     same = SameFigures(pasted.got, rows)
     matched = same.read(baseline).state is State.SHOWS
-    if fault := audited().fault:
+    if (fault := audited().fault) and (matched or not fault.is_marginal):
         return OperatorFault(fault, stated=matched)
     # With nothing else to go on, two figures side by side were printed to be compared, however far apart.
     apart = present_in(columns_in(pasted.got, within=math.inf), pasted.got, {}) if matched else []
@@ -81,7 +81,7 @@ def _from_first_run(report: Report, pasted: Pasted, baseline: Run, audited: Call
     right = [each for each in watched if each.keys not in [bad.keys for bad in wrong if bad.kind is each.kind]]
     if any(each.kind in (*DEFINITE, Kind.TRUTH) for each in wrong):
         return WrongFigures(rows, wrong, rows, stated=False)
-    if fault := audited().fault:
+    if (fault := audited().fault) and not fault.is_marginal:
         return OperatorFault(fault, stated=False)
     # Columns that were printed to be compared, and are far apart.
     if apart := [each for each in wrong if each.kind is Kind.COLUMNS and (each.reported or 0) > CLOSE_COLUMNS]:
