@@ -12,6 +12,7 @@ from repro.intake.frameworks import framework_of
 from repro.intake.listing import Segment, lines_of
 from repro.intake.notebook import read_code
 from repro.intake.programs import Program
+from repro.intake.quoted import quoted_claims
 from repro.intake.report import Claim, Device, Report, Trial
 from repro.intake.script import Script, build_script
 from repro.intake.segments import read_segments
@@ -68,9 +69,10 @@ def parse_report(
         claims += table_claims(own, script.tree)
     # A heading only sums up. A first line that ends like a sentence is the start of a report that has none.
     opening = cues.clauses(title) if title.endswith(".") and not texts[0].startswith("#") else []
-    claims += prose.prose_claims(
-        opening + sentences[bool(title) :], framework, any(claim.role == "got" for claim in claims)
-    )
+    told_in, has_pasted_output = opening + sentences[bool(title) :], any(claim.role == "got" for claim in claims)
+    claims += prose.prose_claims(told_in, framework, has_pasted_output)
+    if script and script.tree and not has_pasted_output:
+        claims += quoted_claims(told_in, script.tree, claims)
     numerical = is_numerical(title, "\n".join(sentences), whole_text, source or None, claims)
     report = Report(
         title=title,

@@ -43,8 +43,9 @@ _CALLED_RIGHT = re.compile(
     r"(?:expected|correct|right|the (?:correct|right|true|expected) \w+)(?=[.,;)]|$)"
 )
 _GOT = re.compile(
-    r"(?i)\b(?:g[eo]ts?|getting|gives?|gave|returns?|returned|prints?|printed|printing|outputs?|yields?|produces?|"
-    r"delivers?|throws|raises|(?<=\bi )(?:see|saw)|(?<=\bwe )(?:see|saw)|see(?= `)|"
+    r"(?i)\b(?:g[eo]ts?|getting|gives?|gave|returns?|returned|prints?|printed|printing|yields?|produces?|"
+    r"outputs?(?! (?:are|were) (?:about|around|roughly|of)\b)|delivers?|throws|raises|"
+    r"(?<=\bi )(?:see|saw)|(?<=\bwe )(?:see|saw)|see(?= `)|"
     r"c[ao]mes? out|results? in|evaluates|becomes?|"
     r"results?(?=:)|actual|(?:result|output|value) (?:is|was))\b[ :*]+" + _FILLER + _VALUE
 )

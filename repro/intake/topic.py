@@ -76,10 +76,11 @@ _SPEED = re.compile(
     r"性能|耗时"
 )
 _CRASH = re.compile(
-    r"(?i)\b(?:seg(?:mentation )?fault\w*|sigsegv|core dumped|crash\w*|hangs?|deadlock\w*|freezes|"
-    r"illegal (?:instruction|memory)|abort\w*|"
+    r"(?i)\b(?:seg(?:mentation )?fault\w*|sigsegv|core dumped|crash\w*|hangs?(?! (?:over|off|out)\b)|deadlock\w*|"
+    r"freezes|illegal (?:instruction|memory)|abort\w*|"
     r"(?:sig)?fpe|floating[- ]point exception|buffer[- ]overflow|AddressSanitizer)\b"
 )
+_KILLED = re.compile(r"(?i)seg(?:mentation )?fault|sigsegv|core dumped|AddressSanitizer")
 _TIMING_CODE = re.compile(
     r"\btime\.(?:time|perf_counter|monotonic)|\btimeit\b|\bperf_counter\(|elapsed_time|benchmark\.Timer"
 )
@@ -134,10 +135,11 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
         return not re.search(r"(?i)feature request|\[feature", title)
     if errors and not (has_values and complaints) and not (title_complains and errors[0].type not in _NEVER_NUMERICAL):
         return False
-    off_topic = _BUILD.search(title) or _CRASH.search(title)
-    if not off_topic and _SPEED.search(title) and script and has_values and not _measures_cost(script, text):
+    has_figures = has_values or any(claim.role == "expected" for claim in claims)
+    is_crash = _CRASH.search(title) or _KILLED.search(text)
+    if script and has_figures and not is_crash and not _measures_cost(script, text):
         return True
-    if off_topic or _SPEED.search(title):
+    if _BUILD.search(title) or _CRASH.search(title) or _SPEED.search(title):
         return title_complains and not re.search(
             r"(?i)(?:wrong|incorrect|inconsistent) (?:\w+ )?(?:speed|tim|perf|version|flag|path)", title
         )

@@ -1,0 +1,52 @@
+"""Lines of output that a sentence quotes between backticks, known by the words that the script prints."""
+
+import ast
+import re
+
+from repro.intake import cues, outputs, prose
+from repro.intake.gpus import find_cards
+from repro.intake.report import Claim
+from repro.intake.syntax import dotted_name, nodes_of
+
+MIN_PHRASE_CHARACTERS = 5
+
+_SPAN = re.compile(r"`([^`\n]{1,300})`")
+_CONDITION = re.compile(r"(?i)\b(?:with|without|if|when|after|before|once|used to|version|release)\b|\d\.\d|=")
+
+
+def quoted_claims(sentences: list[str], tree: ast.Module, known: list[Claim]) -> list[Claim]:
+    """Only those of the script as it stands: a sentence that names a change or a release is passed over."""
+    phrases = _printed_phrases(tree)
+    seen = {claim.text for claim in known}
+    claims = []
+    for sentence in sentences if phrases else ():
+        words = _SPAN.sub("", sentence)
+        if _CONDITION.search(words) or prose.outcome_of(words) or prose.is_guess(words):
+            continue
+        for span in _SPAN.finditer(sentence):
+            text = span[1].strip()
+            is_printed = outputs.VALUE.search(text) and any(phrase in text for phrase in phrases)
+            if is_printed and text not in seen and not re.search(r"\w\(.*[\"']", text):
+                seen.add(text)
+                claims.append(_claim(text, _SPAN.sub("", sentence[: span.start()]), words))
+    return claims
+
+
+def _claim(text: str, before: str, words: str) -> Claim:
+    if cues.says_expected(before):
+        return Claim(text=text, role="expected", in_prose=True)
+    on_a_card = find_cards(words) and not re.search(r"(?i)cpu", words)
+    return Claim(text=text, in_prose=True, device="gpu" if on_a_card else cues.device_in_label(words))
+
+
+def _printed_phrases(tree: ast.Module) -> list[str]:
+    prints = (node for node in nodes_of(tree) if isinstance(node, ast.Call) and dotted_name(node.func) == "print")
+    parts = (
+        part
+        for call in prints
+        for argument in call.args
+        for part in (argument.values if isinstance(argument, ast.JoinedStr) else [argument])
+    )
+    texts = (part.value.strip() for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str))
+    phrases = dict.fromkeys(text for text in texts if len(text) >= MIN_PHRASE_CHARACTERS)
+    return list(phrases)[: outputs.MAX_PRINTED_LABELS]
