@@ -146,6 +146,7 @@ class OperatorCheck(Value):
     error: float
     allowed: float
     against: str = ""
+    result_fits: bool = False  # of a value out of range: it was only one on the way
 
 
 class Verdict(Value):

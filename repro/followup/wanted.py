@@ -1,6 +1,5 @@
 """Which verdicts are followed up."""
 
-from repro.experiment.run import FAULTS
 from repro.frameworks.base import release_of
 from repro.frameworks.registry import framework_for
 from repro.intake.report import Report
@@ -31,5 +30,5 @@ def _is_expected(verdict: Verdict) -> bool:
     """No release could do otherwise."""
     cause = verdict.causes[0].id if verdict.causes else None
     if cause is CauseId.OVERFLOW:
-        return not any(check.status in FAULTS for check in verdict.operator_checks)
+        return not any(check.result_fits for check in verdict.operator_checks)
     return cause in EXPECTED_BEHAVIOUR
