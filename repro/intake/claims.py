@@ -16,7 +16,7 @@ MAX_LABEL_CHARACTERS = 60
 _SETUP_HEADING = re.compile(r"(?i)environment|versions?\b|system info|build info|platform|hardware|\bos\b|package used")
 _SETUP_LEAD = re.compile(r"(?i)pip3? (?:list|freeze|show)|conda list|nvidia-smi|lscpu|diagnos|collect_env")
 # A label that the script does not print is the reporter's own, and moves to a line of its own.
-_INLINE_LABEL = re.compile(r"(?im)^((?:(?:actual|expected) )?(?:output|result)s?|expected|actual|got) ?: +~?")
+_INLINE_LABEL = re.compile(r"(?im)^((?:output|result)s?|(?:expected|actual)(?: [a-z]+){0,2}|got) ?: +~?")
 _BRACKETED_WISH = re.compile(r"(?im) \((?:expect(?:ed)?|should be):? ([^()\n]{1,80})\)$")
 _HEADLESS_ASSERTION = re.compile(
     r"(?:#.*\n)?(?:E +)?(?:Not equal to tolerance|"

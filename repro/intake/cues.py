@@ -5,8 +5,12 @@ from typing import Literal
 
 from repro.intake.report import Device
 
+MIN_EXPLANATION_WORDS = 8
+
 _NEGATED = r"(?:n't|\bnot|\bno longer|\bnever)(?: \w+)? "
-_GOOD = r"(?:correct(?:ly)?|right|fine|ok(?:ay)?|good|works?|working|pass(?:es|ed)?|match(?:es)?|agrees?|as expected)"
+# Neither "the backward pass" nor "if you pass a list".
+_PASSES = r"(?<!ward )pass(?:es|ed)?(?! (?:an?|it|to|as|into|through)\b| `)"
+_GOOD = rf"(?:correct(?:ly)?|right|fine|ok(?:ay)?|good|works?|working|{_PASSES}|match(?:es)?|agrees?|as expected)"
 _BAD = r"(?:wrong(?:ly)?|incorrect(?:ly)?|bad|bug(?:gy)?|broken|fail(?:s|ed|ing|ure)?|garbage|unexpected|mismatch)"
 _RIGHT = re.compile(rf"(?i)\b{_GOOD}\b|[\u2713\u2714\u2705]|(?<!不)正确|(?<!不)正常")
 _WRONG = re.compile(rf"(?i)\b{_BAD}\b|{_NEGATED}{_GOOD}\b|\?\?|[\u2717\u274c]|错误|不对|不正[确常]")
@@ -80,6 +84,14 @@ def quotes_a_definition(words: str) -> bool:
     last = _last_sentence(words)
     is_about_output = says_got(last) or says_expected(last) or re.search(r"(?i)output|result|value", last)
     return bool(_DEFINITION.search(last)) and last.rstrip("* ").endswith(":") and not is_about_output
+
+
+def explains(words: str) -> bool:
+    """A whole sentence that leads up to a block, and does not call it something that a program wrote."""
+    is_about_output = says_got(words) or re.search(
+        r"(?i)output|result|print|error|\bsee\b|\bruns?\b|produc|show", words
+    )
+    return words.endswith(":") and len(words.split()) >= MIN_EXPLANATION_WORDS and not is_about_output
 
 
 def names_baseline(words: str) -> bool:

@@ -15,7 +15,7 @@ from repro.intake.syntax import Kind, first_word, kind_of, opens_block, parse_st
 LOOKAHEAD_PER_LINE = 8
 LOOKAHEAD_FLOOR = 2000
 
-_PROMPT = re.compile(r"\s*(?:>>>|In ?\[[\d *]*\]:|\|\d+>|\(Pdb\)|ipdb>)(?: In ?\[\d+\]:)?(?: |$|(?=\w))")
+_PROMPT = re.compile(r"\s*(?:>>>|In ?\[[\d *]*\]:|\|\d+>|\(Pdb\)|ipdb>)(?: In ?\[\d+\]:)?(?: |$|(?=-?\w))")
 _SHORT_PROMPT = re.compile(r">{1,2} (?=\S)")
 _MORE = re.compile(r"\s*(?:\.{3,5}:|\.\.\.|\u2026)(?: |$)")
 _SHOWN = re.compile(r"\s*Out ?\[\d*\]: ?")

@@ -60,7 +60,7 @@ _GRAMMAR = re.compile(
 )
 _SENTENCE_OPENING = re.compile(
     r"(?i) *(?:i|we|it|this|that|which|but|and) [a-z]{2}|(?:gives|prints|returns|should|instead) |the .*\.$|"
-    r"(?:for comparison|compared (?:to|with))\b"
+    r"(?:for comparison|compared (?:to|with)|per the|according to)\b"
 )
 _COMPLAINT = re.compile(r" (?:returns|gives|yields) \S+, (?:but )?(?:expected|should|instead|not) |^[\w ]+ should be ")
 _CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
-from repro.intake import cues, prose, runs, shell
+from repro.intake import cues, outputs, prose, runs, shell
 from repro.intake.claims import script_claims
 from repro.intake.environment import read_environment
 from repro.intake.files import find_attachments
@@ -62,7 +62,8 @@ def parse_report(
     device = _device(source, told, framework, whole_text)
 
     # Someone else's quoted words count only where the reporter's own give no version.
-    environment = read_environment(_as_written(own, whole_text, segments), sentences, framework, source)
+    written = _without_printed_figures(_as_written(own, whole_text, segments), own, source)
+    environment = read_environment(written, sentences, framework, source)
     trials = find_trials(sentences, framework, device, environment.capability)
     variables, claims = _read_runs(choice, script, own, sentences, trials, environment.version)
     if script and script.tree and not any(claim.role == "got" for claim in claims):
@@ -141,6 +142,14 @@ def _as_written(own: list[Segment], text: str, segments: list[Segment]) -> str:
     if len(own) == len(segments) or not any(segment.kind == "code" for segment in own):
         return text
     return re.sub(r"(?m)^ {0,3}>(?!>>).*", "", text)
+
+
+def _without_printed_figures(text: str, segments: list[Segment], source: str) -> str:
+    """`torch: 1.5` is a result, and no version, where the script prints that label and asks for none."""
+    labels = () if "version" in source else outputs.printed_labels(source)
+    rows = (line.text for segment in segments if segment.kind == "output" for line in segment.lines)
+    printed = {row for row in rows if row.startswith(labels) and not re.search(r"\d\.\d+\.\d", row)}
+    return "\n".join(row for row in text.split("\n") if row not in printed)
 
 
 def _device(source: str, told: Device | None, framework: str | None, text: str) -> Device | None:

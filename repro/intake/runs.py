@@ -134,14 +134,15 @@ def _setting_left_out(label: str, trials: list[Trial]) -> dict[str, str]:
 
 
 def of_this_script(runs: list[Run], version: str | None, has_own_output: bool) -> list[Run]:
-    """Leaves out runs of another release or of an altered script, unless the reporter holds them up as right."""
+    """Leaves out asides, and runs of another release or an altered script, unless they are held up as right."""
     release = tuple(map(int, re.findall(r"\d+", version or "")[:2]))
 
     def is_foreign(run: Run) -> bool:
         if run.variables or any(claim.role == "expected" or claim.judged or claim.device for claim in run.claims):
             return False
         is_other_release = bool(release) and cues.release_in_label(run.label) not in ((), release)
-        return is_other_release or cues.alters_the_script(run.label)
+        is_aside = has_own_output and cues.explains(run.label) and not any(claim.raised for claim in run.claims)
+        return is_other_release or is_aside or cues.alters_the_script(run.label)
 
     own = [run for run in runs if not is_foreign(run)]
     return own if has_own_output or any(claim.role == "got" for run in own for claim in run.claims) else runs

@@ -13,7 +13,7 @@ Kind = Literal["code", "expression", "value", "text"]
 
 _TOKEN = re.compile(r"""\"\"\"|'''|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|#|[(\[{]|[)\]}]""")
 _REPR = re.compile(
-    r"[(\[]*(?:tensor|array|Array|DeviceArray|Tensor|matrix|masked_array|dtype|device|torch\.Size|"
+    r"[(\[]*(?:tensor|array|Array|Buffer|DeviceArray|Tensor|matrix|masked_array|dtype|device|torch\.Size|"
     r"torch\.return_types\.\w+|np\.(?:float|int|uint|complex|bool)\w*)\("
 )
 _CONTAINER = re.compile(r"(?:OrderedDict|FrozenDict|\w+Result)$")

@@ -19,7 +19,7 @@ _BETWEEN = r"(?:[\s:=|(),`*'\"@-]|version|wheel|package|release|build|from pip|i
 _DUMP_ROWS = {
     "mxnet": rf"-MXNet Info-+\n(?:[^-\n].*\n){{0,3}}?(?:\(')?Version *:[ ',]*{VERSION}",
     "torch": rf"PyTorch version(?: \(e\.g\.[^)\n]*\))?: *{VERSION}",
-    "jax": rf"(?m:^ *jax: +){VERSION}",
+    "jax": rf"(?m:^ *jax: +|jaxlib version are you using\?\s+){VERSION}",
     "onnxruntime": rf"ONNX Runtime Version(?: or Commit ID)?"
     rf"[\s:*]+(?:[\d.]+ ?(?:/|->|vs\.?) ?)?{VERSION}",
     "numpy": rf"(?:NumPy Versions|NumPy/Python version information|Runtime information|'numpy_version'|full_version =)"

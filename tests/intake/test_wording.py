@@ -256,3 +256,12 @@ def test_a_table_is_output_only_where_it_mirrors_a_print(table, pasted):
     formatted = script.replace("n, mx.nd.ones(n).sum()", 'f"| {n} | {mx.nd.ones(n).sum()} |"')
     for source in (script, formatted):
         assert [claim.text for claim in read(table, script=source).claims] == pasted
+
+
+@pytest.mark.parametrize(
+    ("lead", "judged"),
+    [("This one passes:", "right"), ("After the backward pass:", None), ("If I pass a vector:", None)],
+)
+def test_only_a_test_that_passes_calls_an_output_right(lead, judged):
+    [claim] = read(f"{lead}\n\n```\n[3.]\n```").claims
+    assert claim.judged == judged
