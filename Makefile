@@ -22,7 +22,7 @@ chromium: setup
 	scripts/install-chromium
 
 test: setup redis chromium
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .
