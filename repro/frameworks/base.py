@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from packaging.version import InvalidVersion, Version
-from pydantic import JsonValue
 
 from repro.environments.environment import Environment
 from repro.experiment.cell import GPU_ARITHMETIC, Role, Switch
@@ -72,6 +71,11 @@ def release_of(version: str | None) -> tuple[int, ...] | None:
         return None
 
 
+def by_option(label: str, role: Role, option: str, value: str | bool = True, workaround: str = "") -> Switch:
+    """A switch that the adapter applies, and proves by counting the calls that it changed."""
+    return Switch(label=label, role=role, options={option: value}, counts=option, workaround=workaround)
+
+
 def rounded_inputs(name: str, workaround: str) -> Switch:
     """A GPU mode in which float32 GEMMs round their inputs to a narrower format."""
     return Switch(
@@ -92,15 +96,6 @@ def narrow_sums(dtype: str, workaround: str, parts: int | None = None) -> Switch
         options={"gemm": {"data": dtype, "accumulate": dtype, **({"parts": parts} if parts else {})}},
         counts="gemm",
         workaround=workaround,
-    )
-
-
-def by_statement(label: str, role: Role, statement: str, **variables: str) -> Switch:
-    """A switch that is set by running a line of Python before the script."""
-    workaround = f"Run `{statement.rpartition('; ')[2]}` first."
-    options: dict[str, JsonValue] = {"statement": statement}
-    return Switch(
-        label=label, role=role, options=options, variables=variables, counts="statement", workaround=workaround
     )
 
 

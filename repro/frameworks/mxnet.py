@@ -10,6 +10,7 @@ from repro.frameworks.base import (
     POISONS,
     Framework,
     Situation,
+    by_option,
     held_to_avx2,
     narrow_sums,
     other_order,
@@ -46,10 +47,6 @@ def _variable(label: str, role: Role, measures: str | None, at_load: bool = True
     )
 
 
-def _option(label: str, role: Role, option: str, value: str | bool = True, workaround: str = "") -> Switch:
-    return Switch(label=label, role=role, options={option: value}, counts=option, workaround=workaround)
-
-
 class MXNet(Framework):
     name = "MXNet"
     adapters = ("mxnet", "numpy")
@@ -78,7 +75,7 @@ class MXNet(Framework):
             *_graphs(situation),
             *_randomness(situation),
             *(poison.narrowed("run eagerly", eager=True) if _has_graph(situation) else poison for poison in POISONS),
-            _option(
+            by_option(
                 "inputs copied to the plain layout",
                 Role.LAYOUT,
                 "contiguous",
@@ -96,7 +93,7 @@ class MXNet(Framework):
         return [
             NO_TF32,
             _variable("float16 GEMM modes off", Role.GEMM_OFF, GPU_ARITHMETIC, True, **narrow),
-            _option("cuDNN off", Role.BACKEND, "cudnn_off", workaround="Pass `cudnn_off=True` to the operator."),
+            by_option("cuDNN off", Role.BACKEND, "cudnn_off", workaround="Pass `cudnn_off=True` to the operator."),
             # Nothing shows that these were read, so only a cure counts.
             _variable("no autotuning, deterministic", Role.THREADS, None, True, **steady),
         ]
@@ -148,7 +145,7 @@ def _precision(situation: Situation) -> list[Switch]:
     switches = [FLOAT64, FLOAT64_INPUTS]
     if any("int" in dtype for dtype in types):
         switches += [
-            _option(f"integers cast to {name}", Role.INTEGERS, "integers", name) for name in ("int64", "float64")
+            by_option(f"integers cast to {name}", Role.INTEGERS, "integers", name) for name in ("int64", "float64")
         ]
     if "float16" in types and situation.ran >= (1, 5) and situation.variable("MXNET_SAFE_ACCUMULATION") != "1":
         switches.append(
@@ -198,11 +195,11 @@ def _graphs(situation: Situation) -> list[Switch]:
     if not situation.uses("bound graph"):
         traced = "Leave this block unhybridized, or find the line that means something else on a `Symbol`."
         return [
-            _option("hybridize off", Role.GRAPH, "eager", workaround="Leave this block unhybridized."),
-            _option("`hybridize()` never called", Role.UNTRACED, "untraced", workaround=traced),
+            by_option("hybridize off", Role.GRAPH, "eager", workaround="Leave this block unhybridized."),
+            by_option("`hybridize()` never called", Role.UNTRACED, "untraced", workaround=traced),
         ]
     switches = [
-        _option(
+        by_option(
             "graph run eagerly", Role.GRAPH, "eager", workaround="Compute this part with `mx.nd`, outside the graph."
         )
     ]
@@ -217,6 +214,6 @@ def _randomness(situation: Situation) -> list[Switch]:
     if not situation.trace.operators & {"Dropout", "RNN"}:
         return []
     return [
-        _option("generators reset before each call", Role.RESEED, "reseed"),
-        _option("dropout off", Role.NO_DROPOUT, "no_dropout"),
+        by_option("generators reset before each call", Role.RESEED, "reseed"),
+        by_option("dropout off", Role.NO_DROPOUT, "no_dropout"),
     ]

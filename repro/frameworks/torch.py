@@ -13,6 +13,7 @@ from repro.frameworks.base import (
     POISONS,
     Framework,
     Situation,
+    by_option,
     held_to_avx2,
     narrow_sums,
     other_order,
@@ -57,17 +58,13 @@ for name, y in (("matmul", x @ w), ("conv2d", conv)):
 """
 
 
-def _option(label: str, role: Role, option: str, value: str | bool = True, workaround: str = "") -> Switch:
-    return Switch(label=label, role=role, options={option: value}, counts=option, workaround=workaround)
-
-
-DETERMINISTIC = _option(
+DETERMINISTIC = by_option(
     "deterministic algorithms",
     Role.THREADS,
     "deterministic",
     workaround="Call `torch.use_deterministic_algorithms(True)`.",
 )
-ONE_THREAD = _option("one thread", Role.THREADS, "one_thread", workaround="Call `torch.set_num_threads(1)`.")
+ONE_THREAD = by_option("one thread", Role.THREADS, "one_thread", workaround="Call `torch.set_num_threads(1)`.")
 
 
 class PyTorch(Framework):
@@ -115,9 +112,9 @@ class PyTorch(Framework):
         sums = "Set the `allow_*_reduced_precision_reduction` and `allow_fp16_accumulation` flags to False."
         return [
             NO_TF32,
-            _option("half-precision GEMMs summed in float32", Role.GEMM_OFF, "wide_sums", workaround=sums),
+            by_option("half-precision GEMMs summed in float32", Role.GEMM_OFF, "wide_sums", workaround=sums),
             *_attention_paths(situation),
-            _option("cuDNN off", Role.BACKEND, "no_cudnn", workaround="Set `torch.backends.cudnn.enabled = False`."),
+            by_option("cuDNN off", Role.BACKEND, "no_cudnn", workaround="Set `torch.backends.cudnn.enabled = False`."),
             DETERMINISTIC,
         ]
 
@@ -185,19 +182,19 @@ def _integers(situation: Situation) -> list[Switch]:
     # A cast cannot reach into compiled code, and running it eagerly would cure the compiler's faults too.
     if _has_graph(situation) or not NARROW_INTEGERS & _types(situation):
         return []
-    return [_option("integers cast to int64", Role.INTEGERS, "integers", "int64")]
+    return [by_option("integers cast to int64", Role.INTEGERS, "integers", "int64")]
 
 
 def _attention_paths(situation: Situation) -> list[Switch]:
     switches = []
     if situation.uses("fast path"):
         advice = "Call `torch.backends.mha.set_fastpath_enabled(False)` (from 2.2), or run with gradients enabled."
-        switches.append(_option("attention's fast path off", Role.BACKEND, "no_fast_path", workaround=advice))
+        switches.append(by_option("attention's fast path off", Role.BACKEND, "no_fast_path", workaround=advice))
     if ATTENTION in situation.trace.operators:
         advice = "Run it under `torch.nn.attention.sdpa_kernel(SDPBackend.MATH)`."
         if situation.reported < (2, 3):
             advice = "Call `torch.backends.cuda.enable_flash_sdp(False)`."
-        switches.append(_option("attention's math backend", Role.BACKEND, "math_attention", workaround=advice))
+        switches.append(by_option("attention's math backend", Role.BACKEND, "math_attention", workaround=advice))
     return switches
 
 
@@ -207,7 +204,7 @@ def _backends(situation: Situation) -> list[Switch]:
     half_products = operators & MATRIX_PRODUCTS and {"float16", "bfloat16"} & _types(situation)
     if half_products or any(map(MKLDNN_OPERATORS.search, operators)):
         advice = "Set `torch.backends.mkldnn.enabled = False`."
-        switches.append(_option("mkldnn off", Role.BACKEND, "no_mkldnn", workaround=advice))
+        switches.append(by_option("mkldnn off", Role.BACKEND, "no_mkldnn", workaround=advice))
     if situation.variable("ATEN_CPU_CAPABILITY") != "default":
         scalar = Switch(
             label="vector instructions off",
@@ -225,23 +222,23 @@ def _layouts(situation: Situation) -> list[Switch]:
     switches = []
     if situation.uses("strided inputs"):
         advice = "Pass the operator `.contiguous()` copies of its inputs, or a `.clone()` of any that share memory."
-        switches.append(_option("inputs made contiguous", Role.LAYOUT, "contiguous", workaround=advice))
+        switches.append(by_option("inputs made contiguous", Role.LAYOUT, "contiguous", workaround=advice))
     if situation.uses("plain images"):
         advice = "Pass the operator its input with `memory_format=torch.channels_last`."
-        switches.append(_option("channels-last", Role.LAYOUT, "channels_last", workaround=advice))
+        switches.append(by_option("channels-last", Role.LAYOUT, "channels_last", workaround=advice))
     return switches
 
 
 def _graphs(situation: Situation) -> list[Switch]:
     if not situation.uses("graph"):
         advice = "Call this part without `torch.jit`."
-        return [_option("TorchScript off", Role.GRAPH, "eager", workaround=advice)] if _has_graph(situation) else []
+        return [by_option("TorchScript off", Role.GRAPH, "eager", workaround=advice)] if _has_graph(situation) else []
     steps = ["aot_eager", "eager"] if situation.uses("backend inductor") else []
     steps = ["eager"] if situation.uses("backend aot_eager") else steps
     return [
-        _option("torch.compile off", Role.GRAPH, "eager", workaround="Mark this part with `torch.compiler.disable`."),
+        by_option("torch.compile off", Role.GRAPH, "eager", workaround="Mark this part with `torch.compiler.disable`."),
         *(
-            _option(
+            by_option(
                 f"compiled with the {step} backend",
                 Role.GRAPH,
                 "compile_backend",
@@ -255,8 +252,8 @@ def _graphs(situation: Situation) -> list[Switch]:
 
 def _randomness(situation: Situation) -> list[Switch]:
     offered = {
-        "random layer": _option("generators reset before each call", Role.RESEED, "reseed"),
-        "same draw on both devices": _option("the CPU's random numbers on the GPU", Role.RESEED, "shared_stream"),
-        "dropout": _option("dropout off", Role.NO_DROPOUT, "no_dropout"),
+        "random layer": by_option("generators reset before each call", Role.RESEED, "reseed"),
+        "same draw on both devices": by_option("the CPU's random numbers on the GPU", Role.RESEED, "shared_stream"),
+        "dropout": by_option("dropout off", Role.NO_DROPOUT, "no_dropout"),
     }
     return [switch for feature, switch in offered.items() if situation.uses(feature)]

@@ -25,10 +25,6 @@ class ProcessAdapter(Adapter):
         if "poison" in self.context.options:
             self._poison(self.context.options["poison"])
 
-        if "statement" in self.context.options:  # the engine's own, never a report's
-            exec(self.context.options["statement"], {})
-            self.context.acted("statement", self.context.options["statement"].rpartition("; ")[2])
-
     def seed(self, seed: int) -> None:
         random.seed(seed)
 
