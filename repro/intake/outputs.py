@@ -50,7 +50,7 @@ _ABOUT_SETUP = re.compile(
 )
 _PRINTED_LABEL = re.compile(r"\bprint[( ] ?f?[\"']([^\W\d][^\"'{%\\\n]{2,80})")
 _NOT_OUTPUT = re.compile(
-    r"[#*|!]|- |.*\d\^\d|"
+    r"[#*|!]|- |.*\d\^\d|[a-z] [<>]=? \d+$|"
     r"\d\.(?: [^\W\d]|$)|(?i:cell|example|case|script|snippet|part|option) \d\.?$"
 )
 _ARRAYS = ("tensor(", "array(", "Array(")

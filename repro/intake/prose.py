@@ -240,7 +240,9 @@ def device_in_prose(sentences: list[str]) -> Device | None:
         for part, outcome in parts_with_outcome(sentence):
             if outcome or re.search(r"(?i)\b(?:without|no|not tried)\b.{0,12}\b(?:gpu|cuda)", part):
                 continue
-            if re.search(r"(?i)\btpus?\b", part):
+            if re.search(r"(?i)\bcpu ?/ ?(?:gpu ?/ ?)?tpu\b", part):  # it shows everywhere, so a CPU will do
+                seen.add("cpu")
+            elif re.search(r"(?i)\btpus?\b", part):
                 seen.add("tpu")
             elif re.search(
                 r"(?i)\b(?:on|with|using) (?:\w+ ){0,2}(?:gpus?|cuda)\b|\bgpu (?:result|output|give|return)|"
