@@ -20,14 +20,19 @@ def judge(case: Case) -> Judgement:
     if (case.within_rounding and not fault) or (fault and fault.status == "range"):
         return None
     wide = case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1])
-    cure, tried = case.first_cure(Role.GRAPH, Role.BACKEND, Role.LAYOUT, Role.SYNCHRONOUS, Role.THREADED, Role.THREADS)
+    # A cast or a copy in front of an operator can hide its fault from the script, but not from the audit.
+    proven = bool(fault and fault.wrong_in_float64)
+    layout = () if proven else (Role.LAYOUT,)
+    cure, tried = case.first_cure(Role.GRAPH, Role.BACKEND, *layout, Role.SYNCHRONOUS, Role.THREADED, Role.THREADS)
     if cure:
         return None
     newer = _on_newest_release(case)
-    if not newer and (not fault or any(tally.cured for tally in wide)):
+    if not newer and not proven and (not fault or any(tally.cured for tally in wide)):
         return None
     still = [tally.label for tally in wide + tried if tally.persists]
     sentences = [describe_fault(fault)] if fault else []
+    hidden = proven and any(tally.cured for tally in wide)
+    sentences += ["By itself it is wrong in float64 too; in the float64 row, a cast hides that."] if hidden else []
     sentences += [f"It is still wrong with {', '.join(still)}."] if still else []
     sentences += [f"Release {newer.cell.release} is right: {case.result(newer)}."] if newer else []
     workaround = f"Upgrade to {newer.cell.release}." if newer else ""
@@ -36,10 +41,10 @@ def judge(case: Case) -> Judgement:
         return blame(
             fault, *sentences, "The result varies between runs.", at_most=Confidence.SUSPECTED, workaround=workaround
         )
-    if fault and not fault.wrong_in_float64 and shows_wide and fault.against != "float64" and not fault.is_marginal:
+    if fault and not proven and shows_wide and fault.against != "float64" and not fault.is_marginal:
         # The operator could not be replayed in float64 by itself, but the whole script was.
         return blame(fault, *sentences, at_most=Confidence.LIKELY, workaround=workaround)
-    if not (fault.wrong_in_float64 if fault else shows_wide):
+    if not (proven if fault else shows_wide):
         doubt = "It could not be shown wrong in float64, so the algorithm may only be a poor one for this type."
         return blame(fault, *sentences, doubt, at_most=Confidence.SUSPECTED, workaround=workaround)
     if not fault:

@@ -17,6 +17,8 @@ def judge_path(case: Case, role: Role) -> Judgement:
     if cure is None:
         return still_wrong(tried)
     audited = case.audit()
+    if role is Role.LAYOUT and audited.fault and audited.fault.wrong_in_float64:
+        return Excluded(f"`{audited.fault.operator}` is wrong by itself on plain float64 inputs too")
     if not audited.fault and case.within_rounding:
         return Excluded("the gap is within rounding")
     workaround = cure.cell.switches[-1].workaround

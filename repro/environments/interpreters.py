@@ -100,12 +100,12 @@ class Interpreters:
             yield Path(sys.executable).resolve()
         for folder in os.get_exec_path():
             if Path(folder).name != "shims":  # what a shim runs depends on the working directory, if it runs at all
-                yield from Path(folder).absolute().glob(name)
+                yield from _matching(Path(folder).absolute(), name)
         pyenv = Path(os.environ.get("PYENV_ROOT") or "~/.pyenv").expanduser()
-        yield from sorted(pyenv.glob(f"versions/3.{minor}.*/bin/{name}"), reverse=True)
+        yield from _matching(pyenv, f"versions/3.{minor}.*/bin/{name}")
         data = Path(os.environ.get("XDG_DATA_HOME") or "~/.local/share").expanduser()
         for managed in (Path(os.environ.get("UV_PYTHON_INSTALL_DIR") or data / "uv/python"), self._folder):
-            yield from sorted(managed.glob(f"cpython-3.{minor}.*/bin/{name}"), reverse=True)
+            yield from _matching(managed, f"cpython-3.{minor}.*/bin/{name}")
         if (self._folder / f"conda-3.{minor}" / "complete").exists():
             yield self._folder / f"conda-3.{minor}" / "bin" / name
 
@@ -121,6 +121,13 @@ class Interpreters:
     def _from_uv(self, minor: int) -> None:
         command = uv("python", "install", "--no-bin", "--no-cache", "--install-dir", self._folder, f"3.{minor}")
         run_tool(command, seconds=INSTALL_SECONDS)
+
+
+def _matching(folder: Path, pattern: str) -> list[Path]:
+    try:
+        return sorted(folder.glob(pattern), reverse=True)
+    except OSError:  # after `su`, the variables may still name another user's folders
+        return []
 
 
 def _works(executable: Path, minor: int) -> bool:

@@ -8,7 +8,7 @@ MIN_WORDS_TO_JUDGE = 12
 
 _DTYPE = re.compile(
     r"(?i)b?float\d*\b|\bhalf\b|\bdouble\b|dtype|\b[fb]p?(?:16|32|64)\b|bf16|\bu?int\d+|scalar type|type enum|"
-    r"data type|"
+    r"data type|\d\d-bit (?:floating|integer)|"
     r"long long|type_flag|complex\d+|'(?:Long|Int|Char|Byte|Bool)'"
 )
 _COMPARISON = re.compile(
@@ -72,8 +72,8 @@ _BUILD = re.compile(
 _SPEED = re.compile(
     r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|takes? (?:ages|forever|"
     r"\S+ (?:ms|seconds|minutes|longer))|"
-    r"memory (?:leak|usage|grows|keeps|increas\w+|consumption)|out of memory|oom|leaks?|langsam\w*|lent[oae]?)\b|慢|"
-    r"性能|耗时"
+    r"memory (?:leak|use|usage|footprint|grows|keeps|increas\w+|consumption)|out of memory|oom|leaks?|"
+    r"langsam\w*|lent[oae]?)\b|慢|性能|耗时"
 )
 _CRASH = re.compile(
     r"(?i)\b(?:seg(?:mentation )?fault\w*|sigsegv|core dumped|crash\w*|hangs?(?! (?:over|off|out)\b)|deadlock\w*|"

@@ -166,8 +166,28 @@ def test_each_cause_has_two_sentences_and_a_page(cause):
             "before 2.0 after 8.0",
             "graph-optimization",
         ),
+        (
+            "x = mx.nd.ones(3)\nx.attach_grad('add')\nfor _ in range(2):\n    with mx.autograd.record():\n"
+            "        y = mx.nd.cumsum(x, axis=0)\n    y.backward()\nassert x.grad[0].asscalar() == 6",
+            "",
+            "kernel-bug",
+        ),
+        (
+            "t = mx.nd.arange(900, 901, 0.001)\nassert abs((t[1:] - t[:-1]).asnumpy() - 0.001).max() < 1e-9",
+            "",
+            "rounding",
+        ),
     ],
-    ids=["garbage of another size", "no expected value", "rows of a loop", "a sum in numpy", "one seed", "tracing"],
+    ids=[
+        "garbage of another size",
+        "no expected value",
+        "rows of a loop",
+        "a sum in numpy",
+        "one seed",
+        "tracing",
+        "a copy hides it",
+        "made narrow",
+    ],
 )
 def test_a_cause_is_found_where_the_paste_says_little(triage, script, pasted, cause):
     code = f"```python\nimport mxnet as mx, numpy as np\n{script}\n```\n"

@@ -53,3 +53,8 @@ def test_a_python_that_cannot_be_had_is_named(one_python, shelf):
     shelf.add("mxnet-mkl", "1.2.1")
     with pytest.raises(EnvironmentUnavailableError, match=r"Python 3\.7 is not on this machine"):
         environment_for(report("mxnet", "1.2.1"))
+
+
+def test_a_folder_that_cannot_be_searched_is_passed_over(one_python, monkeypatch):
+    monkeypatch.setenv("PYENV_ROOT", "/" + "x" * 300)  # fails for root too, as a private folder does for others
+    assert Interpreters(load_settings()).find(7) is None

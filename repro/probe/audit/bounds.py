@@ -42,18 +42,25 @@ def error_scale(
 
     Each element has its own scale if the operator is elementwise; otherwise all share the largest.
     """
+    moved = np.abs(function(_nudged(inputs, movable, NUDGE)) - truth)
+    large = ~(moved < 1e-3 * largest_magnitude(truth) + 1e-3)
+    if large.any():
+        # A slope moves the result in proportion to the nudge. A step of a function such as floor does not.
+        less = np.abs(function(_nudged(inputs, movable, NUDGE / 16)) - truth)
+        moved = np.where(large & ~(np.abs(less * 16 - moved) < 0.1 * moved), 0, moved)
+    scale: Array = np.where(np.isfinite(truth), np.abs(truth), 0) + moved / NUDGE
+    return scale if _is_elementwise(function, inputs, movable, truth) else largest_magnitude(scale)
+
+
+def _nudged(inputs: Sequence[Array], movable: Sequence[int], by: float) -> list[Array]:
     random = np.random.RandomState(0)
     nudged = list(inputs)
     for index in movable:
         # Whole numbers may be indices or labels, which a nudge downwards would change.
         values = inputs[index]
         signs = random.randint(0, 2, values.shape) * 2 - 1
-        nudged[index] = values * (1 + NUDGE * np.where(values == np.rint(values), signs > 0, signs))
-    moved = np.abs(function(nudged) - truth)
-    # A move this large is a step of a function such as floor, not a slope.
-    moved = np.where(moved < 1e-3 * largest_magnitude(truth) + 1e-3, moved, 0)
-    scale: Array = np.where(np.isfinite(truth), np.abs(truth), 0) + moved / NUDGE
-    return scale if _is_elementwise(function, inputs, movable, truth) else largest_magnitude(scale)
+        nudged[index] = values * (1 + by * np.where(values == np.rint(values), signs > 0, signs))
+    return nudged
 
 
 def _is_elementwise(

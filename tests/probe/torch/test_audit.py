@@ -78,3 +78,8 @@ def test_an_overflow_is_told_from_a_wrong_kernel(torch_probe):
 def test_a_constant_that_float16_cannot_hold_is_a_matter_of_range(torch_probe):
     run = torch_probe("F.normalize(torch.tensor([[3.0, 4.0], [0.0, 0.0]]).half())", audit="values")
     assert (run.fault.operator, run.fault.status) == ("normalize", "range")
+
+
+def test_a_result_that_cancels_to_nothing_is_no_fault(torch_probe):
+    script = "torch.linalg.det(torch.tensor([[907., 311, 653], [173, 821, 467], [1080, 1132, 1120]]))"
+    assert [check.status for check in torch_probe(script, audit="values").checks] == ["ok"]

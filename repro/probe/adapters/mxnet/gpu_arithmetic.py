@@ -13,7 +13,7 @@ from .kinds import CASTS, COPIES, GPU_HALF_KERNELS, ROUNDED_GEMMS, contraction_a
 from .operators import GradientTap, Op, call, cast, is_float, overwrite, plain_copy, to_numpy, type_name
 from .widening import Widener
 
-MAX_PARTS = 256
+USUAL_STEPS, MAX_STEPS = 256, 2048
 WITH_BIAS = ("Convolution", "Deconvolution", "FullyConnected")
 
 
@@ -100,7 +100,7 @@ class GpuArithmetic:
         if axes is None:
             return None
         name, length = self._gemm["accumulate"], op.inputs[0].shape[axes[0]]
-        count = self._gemm.get("parts") or self._context.options.get("accumulator_steps", MAX_PARTS)
+        count = self._gemm.get("parts") or self._context.options.get("accumulator_steps", _usual_steps(length))
         edges = np.linspace(0, length, min(length, count) + 1).astype(int).tolist()
         result = plain_copy(op.run()[0])
         total = np.zeros(result.shape, np.float32)
@@ -114,6 +114,11 @@ class GpuArithmetic:
             total = round_to(total + (round_to(part, name) if "parts" in self._gemm else part), name)
         overwrite(result, total)
         return result
+
+
+def _usual_steps(length: int) -> int:
+    """Tensor cores add up to 16 products before they round."""
+    return min(max(USUAL_STEPS, length // 16), MAX_STEPS)
 
 
 def _unrecorded(op: Op) -> Array:

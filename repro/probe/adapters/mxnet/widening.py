@@ -61,10 +61,24 @@ class Widener:
         if not op.inputs or op.name in CASTS:
             if keeps_inputs or op.attribute("dtype", "float32") not in FORMATS or op.name == "amp_multicast":
                 return proceed(op)
+            self._context.acted("widen", op.name)
             return op.changed(op.inputs, dtype=dtype).run()
+        return self._computed(op, dtype, proceed)
+
+    def _from_integers(self, op: Op, dtype: str, outputs: list[Any]) -> list[Any]:
+        """As in a true division."""
+        narrow = type_name(outputs[0]) in FORMATS and type_name(outputs[0]) != dtype and self._context.selects(op.name)
+        wide = self.run(op.changed([cast(array, dtype) for array in op.inputs]), dtype) if narrow else None
+        if wide:
+            self._context.acted("widen", op.name)
+        return wide or outputs
+
+    def _computed(self, op: Op, dtype: str, proceed: Callable[[Op], list[Any]]) -> list[Any]:
         types = {type_name(array) for array in op.inputs if is_float(array)}
-        if not types - {dtype}:
-            return (self.run(op, dtype) or self.run(op, "float32") or proceed(op)) if types else proceed(op)
+        if not types:
+            return self._from_integers(op, dtype, proceed(op))
+        if types == {dtype}:
+            return self.run(op, dtype) or self.run(op, "float32") or proceed(op)
         if not self._context.selects(op.name):
             return proceed(op)
         outputs = self.run(op, dtype)

@@ -25,7 +25,7 @@ FUSED = frozenset(
 SHORTEST_SPLIT_SUM = 256
 # Tensor cores add this many products exactly before they round to the accumulator.
 PRODUCTS_PER_STEP = 16
-MAX_STEPS = 256
+MAX_STEPS = 2048
 
 
 def rounded(tensor: Any, name: str) -> Any:

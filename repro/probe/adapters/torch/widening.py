@@ -102,6 +102,9 @@ class Widener:
         return result
 
     def _computed(self, op: Op, proceed: Proceed) -> Any:
+        if op.name == "div" and not op.kwargs and not any(map(is_float, op.tensors)):  # its result is float32
+            self._context.acted("widen", op.name)
+            return proceed(op.mapped(lambda each: each.double()))
         try:
             result = run_on_copies(with_wide_types(op), widened, proceed)
         except RuntimeError:
