@@ -13,6 +13,7 @@ import jwt
 import requests
 from github import Auth, Github, GithubException, GithubIntegration, RateLimitExceededException, UnknownObjectException
 from github.Issue import Issue
+from github.Requester import Requester
 
 from bot.errors import PermanentError, RetryableError
 from bot.settings import ApiSettings, SettingsError
@@ -41,13 +42,7 @@ class Repository:
         return self.session.requester.requestJsonAndCheck("GET", f"/repos/{self.name}/{path}", parameters)[1]
 
     def walk(self, path: str, **parameters: str | int) -> Iterator[Any]:
-        url: str | None = f"/repos/{self.name}/{path}"
-        query: dict[str, str | int] | None = {**parameters, "per_page": PAGE_SIZE}
-        while url:
-            headers, page = self.session.requester.requestJsonAndCheck("GET", url, query)
-            yield from page
-            links = requests.utils.parse_header_links(headers.get("link", ""))
-            url, query = next((link["url"] for link in links if link.get("rel") == "next"), None), None
+        return walk_pages(self.session.requester, f"/repos/{self.name}/{path}", **parameters)
 
     def locate(self, path: str) -> str:
         """Where a download is."""
@@ -81,6 +76,19 @@ class Client:
         with self.open_repository(trigger.issue.repository, trigger.installation_id) as repository:
             yield repository.issue(trigger.issue.number)
 
+    @contextmanager
+    def open_app(self) -> Iterator[Requester]:
+        """For requests that the App signs itself. Failures leave the block as they do `open_repository`'s."""
+        if not self._app:
+            raise PermanentError("the bot is not set up as an App")
+        with self._sorting_failures(None), self._integration() as integration:
+            yield integration.requester
+
+    def sign_in(self) -> str:
+        """`login`, for a caller that has nothing open."""
+        with self._sorting_failures(None):
+            return self.login
+
     def find_installation(self, repository: str) -> int | None:
         """NOT_INSTALLED where the App is not installed, so that a public repository can still be read."""
         if not self._app:
@@ -113,7 +121,7 @@ class Client:
         except GithubException as error:
             if error.status == HTTPStatus.UNAUTHORIZED:
                 self._sessions.pop(account, None)  # PyGithub would keep sending a revoked token
-            failure = classify(error)
+            failure = _classify(error)
             if isinstance(failure, RetryableError):
                 self._limited_until[account] = time.monotonic() + failure.wait_seconds
             raise failure from error
@@ -150,18 +158,32 @@ class Client:
         }
 
 
+def walk_pages(requester: Requester, path: str, **parameters: str | int) -> Iterator[Any]:
+    url: str | None = path
+    query: dict[str, str | int] | None = {**parameters, "per_page": PAGE_SIZE}
+    while url:
+        headers, page = requester.requestJsonAndCheck("GET", url, query)
+        yield from page
+        links = requests.utils.parse_header_links(headers.get("link", ""))
+        url, query = next((link["url"] for link in links if link.get("rel") == "next"), None), None
+
+
 @contextmanager
 def tolerating_refusal(subject: str, what: str) -> Iterator[None]:
     """For a step that the job can do without. An outage is still raised, so that the step is tried again."""
     try:
         yield
     except GithubException as error:
-        if isinstance(classify(error), RetryableError):
-            raise
+        raise_if_retryable(error)
         log.warning("%s: %s was refused with %s", subject, what, error.status)
 
 
-def classify(error: GithubException) -> PermanentError | RetryableError:
+def raise_if_retryable(error: GithubException) -> None:
+    if isinstance(_classify(error), RetryableError):
+        raise error
+
+
+def _classify(error: GithubException) -> PermanentError | RetryableError:
     message = f"GitHub answered {error.status}"
     if isinstance(error.data, dict) and "message" in error.data:
         message += f": {error.data['message']!r:.200}"

@@ -7,14 +7,12 @@ from http import HTTPStatus
 from itertools import islice
 from typing import Any
 
-import requests
-from github import Auth, Github, GithubException
 from github.Requester import Requester
 
-from bot.client import Client, classify
+from bot.client import Client, walk_pages
 from bot.errors import PermanentError, RetryableError
 from bot.manifest import EVENTS, PERMISSIONS
-from bot.redelivery import Attempt, as_app, list_pages
+from bot.redelivery import Attempt
 from bot.settings import GitHubSettings
 
 _LEVELS = ("read", "write", "admin")
@@ -36,12 +34,12 @@ class Finding:
 
 def check_github(settings: GitHubSettings) -> Iterator[Finding]:
     """Raises SettingsError if the key cannot be read."""
-    Client(settings)
-    if settings.github_app_id is None:
-        yield _check_token(settings)
+    client = Client(settings)
+    if client.app_id is None:
+        yield _check_token(client)
         return
     try:
-        with as_app(settings) as requester:
+        with client.open_app() as requester:
             _, app = requester.requestJsonAndCheck("GET", "/app")
     except (PermanentError, RetryableError) as error:
         remedy = "Check GITHUB_API_URL, that the key belongs to GITHUB_APP_ID, and that this host's clock is right."
@@ -50,26 +48,22 @@ def check_github(settings: GitHubSettings) -> Iterator[Finding]:
     yield Finding("credentials", Status.OK, f"signed in as the App {app.get('slug')}")
     yield _check_grant("App permissions", app, "Add them in the App's settings, under Permissions & events.")
     for name, check in (("installations", _check_installations), ("webhook", _check_webhook)):
-        yield from _try(settings, name, check)
+        yield from _try(client, name, check)
 
 
-def _try(settings: GitHubSettings, name: str, check: Callable[[Requester], Iterator[Finding]]) -> Iterator[Finding]:
+def _try(client: Client, name: str, check: Callable[[Requester], Iterator[Finding]]) -> Iterator[Finding]:
     try:
-        with as_app(settings) as requester:
+        with client.open_app() as requester:
             yield from check(requester)
     except (PermanentError, RetryableError) as error:
         yield Finding(name, Status.WARNING, f"not checked: {error}", "Look at it in the App's settings.")
 
 
-def _check_token(settings: GitHubSettings) -> Finding:
-    auth = Auth.Token(settings.github_token.get_secret_value() if settings.github_token else "")
-    url, timeout = settings.github_api_url.rstrip("/"), settings.repro_github_timeout_seconds
+def _check_token(client: Client) -> Finding:
     try:
-        with Github(auth=auth, base_url=url, timeout=timeout, retry=None) as github:
-            login = github.get_user().login
-    except (GithubException, requests.RequestException) as error:
-        detail = str(classify(error)) if isinstance(error, GithubException) else "no answer from GitHub"
-        return Finding("credentials", Status.FAILED, detail, "Check GITHUB_API_URL, and renew GITHUB_TOKEN.")
+        login = client.sign_in()
+    except (PermanentError, RetryableError) as error:
+        return Finding("credentials", Status.FAILED, str(error), "Check GITHUB_API_URL, and renew GITHUB_TOKEN.")
     detail = f"signed in as {login}; a token's permissions are not checked, and missed deliveries are not recovered"
     return Finding("credentials", Status.WARNING, detail, "For both, register an App with `repro setup`.")
 
@@ -88,7 +82,7 @@ def _check_grant(name: str, grant: Mapping[str, Any], remedy: str) -> Finding:
 
 
 def _check_installations(app: Requester) -> Iterator[Finding]:
-    installations = list(list_pages(app, "/app/installations"))
+    installations = list(walk_pages(app, "/app/installations"))
     if not installations:
         yield Finding("installations", Status.FAILED, "there are none", "Install the App from its settings page.")
     for installation in installations:
@@ -104,7 +98,7 @@ def _check_webhook(app: Requester) -> Iterator[Finding]:
     if hook.get("content_type") != "json":
         yield Finding("webhook", Status.FAILED, "it does not send JSON", "Set the webhook's content type to JSON.")
         return
-    latest = [Attempt.model_validate(entry) for entry in islice(list_pages(app, "/app/hook/deliveries"), 1)]
+    latest = [Attempt.model_validate(entry) for entry in islice(walk_pages(app, "/app/hook/deliveries"), 1)]
     status = latest[0].status_code or 0 if latest else None
     if status is None:
         yield Finding("webhook", Status.WARNING, "nothing was delivered yet", "Comment `/repro help` on an issue.")

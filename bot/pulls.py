@@ -9,9 +9,8 @@ from typing import Any
 from github import GithubException
 
 from bot.arguments import TEST_ID, Arguments
-from bot.client import Repository, classify
+from bot.client import Repository, raise_if_retryable
 from bot.config import Config
-from bot.errors import RetryableError
 from bot.events import read_issue
 from bot.reports import Telling, follow_ups, gather
 from bot.snapshots import SnapshotError
@@ -68,7 +67,7 @@ def was_head_at(pull: Pull, moment: datetime, repository: Repository) -> bool:
         source = replace(repository, name=pull.source["full_name"])
         pushes = source.get("activity", ref=f"refs/heads/{pull.branch}", per_page=1)
     except GithubException as error:
-        _raise_if_passing(error)
+        raise_if_retryable(error)
         return False
     return bool(pushes) and pushes[0]["after"] == pull.head and _is_before(pushes[0]["timestamp"], moment)
 
@@ -78,7 +77,7 @@ def fetch_changes(repository: Repository, pull: Pull) -> PullChanges:
     try:
         compared = repository.get(f"compare/{pull.base}...{pull.head}", per_page=1)
     except GithubException as error:
-        _raise_if_passing(error)
+        raise_if_retryable(error)
         raise SnapshotError(f"GitHub could not compare `{short(pull.head)}` with its base.") from None
     files = compared.get("files") or []
     paths = tuple(name for file in files for name in (file["filename"], file.get("previous_filename")) if name)
@@ -129,7 +128,7 @@ def _candidates(telling: Telling, description: str, repository: Repository) -> I
                 continue
             later = follow_ups(issue, repository.issue(number).get_comments())
         except GithubException as error:
-            _raise_if_passing(error)
+            raise_if_retryable(error)
             continue
         yield f"issue {number}", Telling(issue, tuple(later.values()))
 
@@ -137,8 +136,3 @@ def _candidates(telling: Telling, description: str, repository: Repository) -> I
 def _is_before(timestamp: object, moment: datetime) -> bool:
     """Both have whole seconds, so a tie could be either way round."""
     return isinstance(timestamp, str) and datetime.fromisoformat(timestamp) < moment
-
-
-def _raise_if_passing(error: GithubException) -> None:
-    if isinstance(classify(error), RetryableError):
-        raise error

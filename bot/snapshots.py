@@ -6,8 +6,7 @@ from http import HTTPStatus
 from github import GithubException
 
 from bot.attachments import MB, FetchLimits, RefusedError, fetch_one
-from bot.client import Repository, classify
-from bot.errors import RetryableError
+from bot.client import Repository, raise_if_retryable
 from bot.file_store import FileStoreError
 from bot.work import open_store
 from repro.revisions.request import archive_name, short
@@ -37,8 +36,7 @@ def store_commits(repository: Repository, commits: Iterable[str]) -> dict[str, s
             archive = fetch_one(repository.locate(f"tarball/{commit}"), api_url=repository.api_url, limits=LIMITS)
             manifest |= open_store().put({archive_name(commit): archive})
         except GithubException as error:
-            if isinstance(classify(error), RetryableError):
-                raise
+            raise_if_retryable(error)
             raise SnapshotError(f"{failed}: GitHub answered {error.status}.") from None
         except RefusedError as error:
             raise SnapshotError(f"{failed}: {error}.") from None

@@ -36,8 +36,8 @@ def _prepare_github(store: JobStore) -> Stages:
     from workers.github_stages import GitHubStages
     from workers.seal import Sealer
 
-    settings = GitHubSettings.load()
-    return GitHubStages(store, Sealer(WebhookSettings.load().github_webhook_secret), Client(settings), settings)
+    client = Client(GitHubSettings.load())
+    return GitHubStages(store, Sealer(WebhookSettings.load().github_webhook_secret), client)
 
 
 def _prepare_experiments(store: JobStore, card: Card | None) -> Stages:

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from kombu.exceptions import KombuError
+from pydantic import ValidationError
 from redis import AuthenticationError, RedisError, ResponseError
 
 from bot.diagnostics import Finding, Status, check_github
@@ -13,13 +14,12 @@ from bot.settings import GitHubSettings, SettingsError, WebhookSettings
 from repro.environments.environment import EnvironmentUnavailableError
 from repro.environments.settings import load_settings
 from repro.hardware.builds import SETTING as GPU_BUILDS
-from repro.hardware.card import visible_card
+from repro.hardware.card import Card, visible_card
 from repro.sandbox.opening import open_runner
 from repro.sandbox.protocol import SandboxUnavailableError
 from repro.sandbox.remote import check_runner
 from repro.sandbox.selftest import check_sandbox
 from workers.asking import ask
-from workers.github_stages import read_card
 from workers.job import GPU_QUEUE, QUEUES, Stage
 from workers.operating import find_store
 from workers.settings import QueueSettings
@@ -94,6 +94,14 @@ def _check_queue(store: JobStore, seconds: float, queue: str) -> Finding:
         detail = f"its workers are busy, with {store.count_unfinished(queue)} jobs in hand"
         return Finding(name, Status.WARNING, detail, "If that lasts, see `repro jobs`, and add a worker.")
     return Finding(name, Status.FAILED, f"no answer within {seconds:g} s", "Restart its worker, and read its log.")
+
+
+def read_card(store: JobStore) -> Card | None:
+    """The card that a live GPU worker advertises."""
+    try:
+        return Card.model_validate_json(store.board.read_worker(GPU_QUEUE) or "")
+    except ValidationError:
+        return None
 
 
 def _check_environments() -> Iterator[Finding]:

@@ -3,8 +3,8 @@
 import logging
 import time
 
+from bot.client import Client
 from bot.redelivery import REACH_SECONDS, redeliver_missed
-from bot.settings import GitHubSettings
 from bot.work import Result
 from workers.experiment_stages import hand_over
 from workers.job import GITHUB_QUEUE, GPU_QUEUE, Ending, Job, Stage, make_side_job
@@ -18,9 +18,9 @@ _SETTLED = "deliveries settled until"
 
 
 class Chores:
-    def __init__(self, store: JobStore, github: GitHubSettings | None = None) -> None:
+    def __init__(self, store: JobStore, client: Client) -> None:
         self._store = store
-        self._github = github
+        self._client = client
         self._last_tended = self._gpu_last_seen = time.monotonic()
         self._has_looked = False
 
@@ -30,16 +30,15 @@ class Chores:
 
     def redeliver(self, job: Job) -> None:
         store = self._store
-        if self._github:
-            since = float(store.board.read(_SETTLED) or 0)
-            settled = redeliver_missed(self._github, since, store.knows, lambda: store.board.count("redelivered"))
-            store.board.put(_SETTLED, str(settled), REACH_SECONDS)
+        since = float(store.board.read(_SETTLED) or 0)
+        settled = redeliver_missed(self._client, since, store.knows, lambda: store.board.count("redelivered"))
+        store.board.put(_SETTLED, str(settled), REACH_SECONDS)
         store.finish(job, Ending.ANSWERED)
 
     def _schedule_redelivery(self) -> None:
         """At each start, since that is when deliveries have been missed, and then at intervals."""
         seconds = self._store.settings.repro_redelivery_seconds
-        if not (seconds and self._github and self._github.github_app_id):
+        if not (seconds and self._client.app_id):
             return
         if self._store.board.put("looked for deliveries", "", seconds, if_absent=True) or not self._has_looked:
             self._store.add(make_side_job(Stage.REDELIVER, GITHUB_QUEUE, "app"))

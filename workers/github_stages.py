@@ -11,26 +11,23 @@ from bot import conversation
 from bot.client import Client
 from bot.errors import PermanentError
 from bot.plan import Plan
-from bot.settings import GitHubSettings
 from bot.trigger import Trigger
 from bot.work import Result, open_store
-from repro.hardware.card import Card
 from repro.verdict import Outcome
 from workers.asking import answer
 from workers.chores import Chores
-from workers.job import GITHUB_QUEUE, GPU_QUEUE, Ending, Job, Stage
+from workers.job import GITHUB_QUEUE, Ending, Job, Stage
 from workers.parcels import send_piece
 from workers.seal import Sealer
 from workers.store import JobStore
 
 
 class GitHubStages:
-    def __init__(self, store: JobStore, sealer: Sealer, client: Client, settings: GitHubSettings | None = None) -> None:
-        """Without `settings`, missed deliveries are not looked for."""
+    def __init__(self, store: JobStore, sealer: Sealer, client: Client) -> None:
         self.store = store
         self.sealer = sealer
         self.client = client
-        self._chores = Chores(store, settings)
+        self._chores = Chores(store, client)
 
     def run(self, job: Job) -> None:
         try:
@@ -133,11 +130,3 @@ class _JobHost:
 
     def has_worker(self, queue: str) -> bool:
         return self.store.board.has_worker(queue)
-
-
-def read_card(store: JobStore) -> Card | None:
-    """The card that a live GPU worker advertises."""
-    try:
-        return Card.model_validate_json(store.board.read_worker(GPU_QUEUE) or "")
-    except ValidationError:
-        return None

@@ -12,7 +12,7 @@ from tests.support.app_hooks import HookedGitHub
 from tests.support.nvidia import CARD_NAME, write_nvidia_smi
 from tests.support.service import JOB_SECONDS, Service
 from tests.support.waiting import wait_until
-from workers.github_stages import read_card
+from workers.checks import read_card
 from workers.job import Stage
 
 

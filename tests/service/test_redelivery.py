@@ -3,6 +3,7 @@ import time
 import pytest
 
 from bot import redelivery
+from bot.client import Client
 from bot.errors import RetryableError
 from bot.settings import GitHubSettings
 from tests.support.app_hooks import HookedGitHub
@@ -18,11 +19,11 @@ def github():
 def look(github, tmp_path):
     """Gives the deliveries that one look asked for, and where the next would start."""
     values = {name.lower(): value for name, value in github.app_settings(tmp_path).items()}
-    settings = GitHubSettings(**values, repro_github_write_gap_seconds=0)
+    client = Client(GitHubSettings(**values, repro_github_write_gap_seconds=0))
 
     def once(since=0):
         github.log.clear()
-        settled = redelivery.redeliver_missed(settings, since, lambda guid: guid == "stored", lambda: None)
+        settled = redelivery.redeliver_missed(client, since, lambda guid: guid == "stored", lambda: None)
         guids = {f"/app/hook/deliveries/{attempt.id}/attempts": attempt.guid for attempt in github.attempts}
         return [guids[each.path] for each in github.requests("POST", "/attempts$")], settled
 

@@ -10,9 +10,10 @@ from repro.hardware.card import Card
 from repro.verdict import Outcome, Verdict
 from tests.support.deliveries import SECRET, make_trigger
 from workers import experiment_stages, operating
+from workers.checks import read_card
 from workers.chores import Chores
 from workers.experiment_stages import ExperimentStages
-from workers.github_stages import GitHubStages, read_card
+from workers.github_stages import GitHubStages
 from workers.inbox import Inbox
 from workers.job import Stage, make_progress_job
 from workers.running import run_next_job
@@ -145,11 +146,12 @@ def test_a_follow_up_updates_the_same_comment(store, issue, follow_up, drain_git
     assert (store.get("a").stage, store.get("a").outcome) == (Stage.DONE, "reproduced")
 
 
-def test_a_follow_up_whose_gpu_worker_dies_keeps_the_first_answer(store, issue, follow_up, drain_github):
+def test_a_follow_up_whose_gpu_worker_dies_keeps_the_first_answer(store, client, issue, follow_up, drain_github):
     store.advance(store.claim("cpu"), Stage.EXPERIMENT, "gpu")
     brief = JobStore(store.settings.model_copy(update={"repro_lease_seconds": 0.01}))
     assert brief.claim("gpu")
-    chores = Chores(JobStore(store.settings.model_copy(update={"repro_gpu_wait_seconds": 0.01})))
+    impatient = store.settings.model_copy(update={"repro_gpu_wait_seconds": 0.01, "repro_redelivery_seconds": 0})
+    chores = Chores(JobStore(impatient), client)
     store.board.note_worker("gpu")
     time.sleep(0.03)
     chores.tend()
