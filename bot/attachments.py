@@ -44,16 +44,15 @@ def fetch_attachments(
     attachments: Sequence[Attachment],
     *,
     api_url: str,
-    needed: Sequence[str] | Callable[[Mapping[str, bytes]], Sequence[str]] = (),
-    token: str | None = None,
+    needed: Callable[[Mapping[str, bytes]], Sequence[str]],
     limits: FetchLimits | None = None,
 ) -> Fetched:
     """Archives are kept and also unpacked. A file is also placed under the path in `needed` that clearly means it.
 
-    `needed` may be a function of the files, since the script may be one of them.
-    `token` goes only to the API's gist endpoint. With it, a link could reach another repository's private attachment.
+    `needed` is a function of the files, since the script may be one of them.
+    No credentials are sent: with them, a link could reach another repository's private attachment.
     """
-    fetcher = _Fetcher(GitHubHosts(api_url), token, limits or FetchLimits())
+    fetcher = _Fetcher(GitHubHosts(api_url), limits or FetchLimits())
     distinct = list({attachment.url: attachment for attachment in attachments}.values())
     for attachment in distinct[: fetcher.limits.attachments]:
         try:
@@ -63,23 +62,22 @@ def fetch_attachments(
             fetcher.notes.append(f"{quoted(attachment.name)} was not fetched: {error}.")
     if len(distinct) > fetcher.limits.attachments:
         fetcher.notes.append(f"Only the first {fetcher.limits.attachments} of {len(distinct)} links were followed.")
-    for path in filter(None, map(safe_name, needed(fetcher.files) if callable(needed) else needed)):
+    for path in filter(None, map(safe_name, needed(fetcher.files))):
         fetcher.place(path)
     return Fetched(fetcher.files, tuple(fetcher.notes))
 
 
 def fetch_one(url: str, *, api_url: str, limits: FetchLimits) -> bytes:
     """For an address that GitHub's API gave. Raises RefusedError."""
-    return _Fetcher(GitHubHosts(api_url), None, limits).get(url)
+    return _Fetcher(GitHubHosts(api_url), limits).get(url)
 
 
 class _Fetcher:
-    def __init__(self, hosts: GitHubHosts, token: str | None, limits: FetchLimits) -> None:
+    def __init__(self, hosts: GitHubHosts, limits: FetchLimits) -> None:
         self.limits = limits
         self.files: dict[str, bytes] = {}
         self.notes: list[str] = []
         self._hosts = hosts
-        self._token = token
         self._deadline = time.monotonic() + limits.seconds
 
     def download(self, attachment: Attachment) -> Iterator[tuple[str, bytes]]:
@@ -121,22 +119,22 @@ class _Fetcher:
 
     def _gist_files(self, url: str) -> Iterator[tuple[str, bytes]]:
         try:
-            for name, file in json.loads(self.get(url, self._token))["files"].items():
+            for name, file in json.loads(self.get(url))["files"].items():
                 # The API cuts long files short, and recodes those that are not UTF-8.
                 whole = not file.get("truncated") and file.get("encoding", "utf-8") == "utf-8" and "content" in file
                 yield name, file["content"].encode() if whole else self.get(file["raw_url"])
         except (ValueError, KeyError, TypeError, AttributeError):
             raise RefusedError("GitHub's answer was not a gist") from None
 
-    def get(self, url: str, token: str | None = None) -> bytes:
+    def get(self, url: str) -> bytes:
         for _ in range(self.limits.redirects + 1):
             if not self._hosts.serves(url):
                 raise RefusedError("it leads to a host other than this GitHub")
             try:
-                with _OneRequest() as session, session.fetch(url, token, self._seconds_left()) as response:
+                with _OneRequest() as session, session.fetch(url, self._seconds_left()) as response:
                     if not response.is_redirect:
                         return self._body(response)
-                    url, token = urljoin(url, response.headers["Location"]), None
+                    url = urljoin(url, response.headers["Location"])
             except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError):
                 raise RefusedError("the download failed or timed out") from None
         raise RefusedError("it redirects too often")
@@ -163,14 +161,10 @@ class _Fetcher:
 
 
 class _OneRequest(requests.Session):
-    def fetch(self, url: str, token: str | None, seconds: float) -> requests.Response:
-        def authorise(request: requests.PreparedRequest) -> requests.PreparedRequest:
-            if token:
-                request.headers["Authorization"] = f"Bearer {token}"
-            return request
-
-        # `auth` is always given: without it requests would add credentials from ~/.netrc.
-        return self.get(url, auth=authorise, stream=True, allow_redirects=False, timeout=min(seconds, SILENCE_SECONDS))
+    def fetch(self, url: str, seconds: float) -> requests.Response:
+        timeout = min(seconds, SILENCE_SECONDS)
+        # Without `auth`, requests would add credentials from ~/.netrc.
+        return self.get(url, auth=lambda request: request, stream=True, allow_redirects=False, timeout=timeout)
 
     def get_redirect_target(self, resp: requests.Response) -> None:
         """Otherwise requests reads a redirect's whole body, however long, even when told not to follow it."""

@@ -49,9 +49,7 @@ class Site:
         return Attachment(name="gist", url=f"{self.url}/gist/someone/abc123#file-a-py")
 
     def fetch(self, *attachments, needed=(), **limits):
-        return fetch_attachments(
-            attachments, api_url=self.url, needed=needed, token="t0k", limits=FetchLimits(**limits)
-        )
+        return fetch_attachments(attachments, api_url=self.url, needed=lambda _: needed, limits=FetchLimits(**limits))
 
 
 def serve():
@@ -104,21 +102,14 @@ def test_other_pages_of_github_are_not_fetched(github):
     assert github.requests == []
 
 
-def test_a_gist_gives_every_file_and_only_the_api_sees_the_token(github):
+def test_a_gist_gives_every_file_whole(github):
     github.routes["/raw/big"] = (200, {}, b"whole")
     files = {
         "a.py": {"content": "é = 1"},
         "big.txt": {"content": "wh", "truncated": True, "raw_url": f"{github.url}/raw/big"},
     }
     assert github.fetch(github.gist(files)).files == {"a.py": "é = 1".encode(), "big.txt": b"whole"}
-    assert github.requests == [("/gists/abc123", "Bearer t0k"), ("/raw/big", None)]
-
-
-def test_the_token_does_not_follow_a_redirect(github):
-    gist = github.gist({})
-    github.routes["/gists/abc123"] = (302, {"Location": "/moved"}, b"")
-    github.fetch(gist)
-    assert github.requests[1] == ("/moved", None)
+    assert github.requests == [("/gists/abc123", None), ("/raw/big", None)]
 
 
 @pytest.mark.parametrize("body", [b"<html>", b"[]", b'{"files": {"a": 1}}', b'{"files": {"a": {}}}'])
