@@ -61,7 +61,9 @@ def fetch_pull(repository: Repository, number: int) -> Pull:
 
 def was_head_at(pull: Pull, moment: datetime, repository: Repository) -> bool:
     """A comment's delivery names no head. A commit's own dates can be forged, so the times of pushes decide."""
-    if pull.source is None or _is_before(pull.source.get("pushed_at"), moment):
+    if pull.source is None:  # a deleted fork takes the record of its pushes with it
+        return False
+    if _is_before(pull.source.get("pushed_at"), moment):
         return True
     try:
         source = replace(repository, name=pull.source["full_name"])

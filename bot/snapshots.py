@@ -1,6 +1,8 @@
 """Fetches the files of commits into the file store, so that experiment workers need no credentials."""
 
+import time
 from collections.abc import Iterable
+from dataclasses import replace
 from http import HTTPStatus
 
 from github import GithubException
@@ -11,7 +13,7 @@ from bot.file_store import FileStoreError
 from bot.work import open_store
 from repro.revisions.request import archive_name, short
 
-LIMITS = FetchLimits(file_bytes=300 * MB, total_bytes=300 * MB, seconds=240)
+LIMITS = FetchLimits(file_bytes=300 * MB, total_bytes=300 * MB, seconds=240)  # the seconds are for all commits
 
 
 class SnapshotError(Exception):
@@ -29,11 +31,13 @@ def fetch_default_head(repository: Repository) -> str:
 
 def store_commits(repository: Repository, commits: Iterable[str]) -> dict[str, str]:
     manifest: dict[str, str] = {}
+    deadline = time.monotonic() + LIMITS.seconds  # a stage that outlasts its time is killed, and cannot say why
     for commit in dict.fromkeys(commits):
         failed = f"The files of `{short(commit)}` were not fetched"
         try:
+            limits = replace(LIMITS, seconds=max(0, round(deadline - time.monotonic())))
             # The link bears a short-lived token of its own, so ours is not sent there.
-            archive = fetch_one(repository.locate(f"tarball/{commit}"), api_url=repository.api_url, limits=LIMITS)
+            archive = fetch_one(repository.locate(f"tarball/{commit}"), api_url=repository.api_url, limits=limits)
             manifest |= open_store().put({archive_name(commit): archive})
         except GithubException as error:
             raise_if_retryable(error)

@@ -1,9 +1,12 @@
 """Commands on pull requests of a real git repository: delivery in, comment and check run out."""
 
+import time
+from dataclasses import replace
+
 import pytest
 from markdown_it import MarkdownIt
 
-from bot import conversation
+from bot import admission, conversation, snapshots
 from bot.errors import RetryableError
 from bot.work import Result
 from repro.revisions.comparison import Comparison, Count, Line
@@ -74,6 +77,28 @@ def test_a_push_after_the_command_needs_a_new_command(github, bot):
     assert f"`/repro commit={later[:12]}`" in pull.bot_comments[0].body
     assert bot.say(pull, f"/repro commit={seen[:12]}").plan.work is None
     assert bot.say(pull, f"/repro commit={later[:12]}").plan.work.revisions.head == later
+
+
+def test_a_head_whose_fork_is_gone_must_be_named(github, git, bot, monkeypatch):
+    fetch_pull = admission.fetch_pull
+    monkeypatch.setattr(admission, "fetch_pull", lambda *arguments: replace(fetch_pull(*arguments), source=None))
+    pull = github.open_pull(FIX, body=block(SCRIPT))
+    head = git.text("rev-parse", pull.branch)
+    assert f"`/repro commit={head[:12]}`" in bot.say(pull).plan.notice
+    assert bot.say(pull, f"/repro commit={head[:12]}").plan.work.revisions.head == head
+
+
+def test_both_commits_share_the_time_for_downloads(github, bot, monkeypatch):
+    fetch_one, allowed = snapshots.fetch_one, []
+
+    def slow_fetch(url, *, api_url, limits):
+        allowed.append(limits.seconds)
+        time.sleep(1)
+        return fetch_one(url, api_url=api_url, limits=limits)
+
+    monkeypatch.setattr(snapshots, "fetch_one", slow_fetch)
+    bot.say(github.open_pull(FIX, body=block(SCRIPT)))
+    assert snapshots.LIMITS.seconds >= allowed[0] > allowed[1]
 
 
 def test_native_code_with_no_way_to_build_gets_notes_that_were_read_and_not_run(github, bot):
