@@ -32,8 +32,8 @@ Options: `version=1.9.1`, `device=cpu` or `device=gpu`, `repeat=100`, and on a p
 
 
 def usage(fault: str) -> str:
-    forms = "`/repro [test PATH::NAME] [version=V] [device=cpu|gpu] [repeat=N]`, `/repro cancel` or `/repro help`"
-    return f"{nothing_run(fault)}\n\nUsage: {forms}."
+    run = "`/repro [test PATH::NAME|bisect|minimize] [version=V] [device=cpu|gpu] [repeat=N]`"
+    return f"{nothing_run(fault)}\n\nUsage: {run}, `/repro cancel` or `/repro help`."
 
 
 def nothing_run(reason: str) -> str:
