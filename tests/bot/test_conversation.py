@@ -137,6 +137,15 @@ def test_an_attached_script_runs_with_its_attached_data(github, bot):
     assert "`x.py` was not fetched" in issue.bot_comments[0].body
 
 
+def test_a_denial_that_the_script_does_not_catch_is_named(github, bot, tmp_path):
+    (tmp_path / "canary").touch()
+    script = f"import os\nprint(os.listdir({str(tmp_path)!r}))\n{SCRIPT}"
+    issue = github.open_issue(body=f"{NO_SCRIPT}\n\n{block(script)}")
+    bot.finish(bot.say(issue))
+    [comment] = issue.bot_comments
+    assert "PermissionError" in comment.body and "canary" not in comment.body, comment.body
+
+
 def test_an_empty_issue_is_told_what_is_needed(github, bot):
     issue = github.open_issue("Help", None)
     assert bot.finish(bot.say(issue)) is None
