@@ -64,7 +64,7 @@ class Cell(Value):
     switches: tuple[Switch, ...] = ()
     seed: int = 0  # for generators that the script leaves unseeded
     weight_seed: int = 0  # for stand-in weights
-    repeat: int = 0  # tells equal runs apart; only the first is traced
+    repeat: int = 0  # tells equal runs apart; only the first is traced, unless it is an audit
     one_core: bool = False
     audit: str | None = None  # "values" or "repeats"
     measure: str | None = None  # run no script, and only measure this state

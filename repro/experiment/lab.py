@@ -99,7 +99,7 @@ class Lab:
             "weight_seed": cell.weight_seed,
             "pose_gpu": self._framework.poses_gpu(self._report),
             "reported": self._report.environment.model_dump(mode="json", include={"version", "gpu", "capability"}),
-            "trace": cell.repeat == 0,
+            "trace": cell.repeat == 0 or bool(cell.audit),
             "options": options,
             "late_variables": dict(late),
             "held_variables": [name for switch in cell.switches for name in switch.variables],

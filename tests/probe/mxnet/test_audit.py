@@ -2,6 +2,9 @@
 
 import pytest
 
+from repro.experiment.cell import Cell
+from tests.support.probing import report_of, run_cell
+
 PRELUDE = """
 import mxnet as mx, numpy as np
 from mxnet import nd
@@ -116,3 +119,9 @@ def test_what_went_wrong_is_named_with_its_line(probe, body, operator, phase, st
 def test_gradients_of_numpy_arrays_are_checked_and_can_be_widened(probe):
     assert any(check.phase == "backward" for check in audit(probe, HEALTHY["numpy arrays"]).checks)
     assert not probe(PRELUDE + HEALTHY["numpy arrays"] + "x.grad.asnumpy()", {"widen": "float64"}).trouble
+
+
+def test_a_repeated_audit_checks_as_much_as_the_first(runner):
+    report = report_of("import mxnet as mx\nmx.nd.exp(mx.nd.ones(2))")
+    first, again = (run_cell(runner, report, Cell(audit="values", repeat=number)) for number in (0, 1))
+    assert again.checks == first.checks != ()
