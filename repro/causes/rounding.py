@@ -3,7 +3,7 @@
 from repro.causes.base import Case, Excluded, Judgement, blame, describe, still_wrong
 from repro.experiment.cell import Role
 from repro.experiment.run import Comparison, Run
-from repro.experiment.symptom.base import rounding_level
+from repro.experiment.symptom.base import GROSS, rounding_level
 from repro.experiment.symptom.printed import distance, magnitude, rows_of
 from repro.experiment.tally import Tally
 from repro.figures import figure, rounded_up
@@ -28,9 +28,13 @@ def judge(case: Case) -> Judgement:
         culprit = f"`{audited.fault.operator}`" if audited.fault.operator else "the graph"
         return Excluded(f"{culprit} errs by more than rounding allows")
     wide, tried = _wider(case)
+    stalled = audited.first_check("stalled")
+    # A stalled sum that moves the pasted figures this far is what the report is about, whatever it expected.
+    explains = bool(stalled and tried and tried[0].maybe_right and (tried[0].readings[0].relative or 0) > GROSS)
+    if wide is None and explains:
+        wide = case.evidence.reread(tried[0], State.ABSENT)
     if wide is None:
         return still_wrong(tried[:1])
-    stalled = audited.first_check("stalled")
     # float64 also takes other kernels and runs eagerly, so for a large gap its cure is not enough.
     graph_checked = any(check.phase == "graph" and check.status == "ok" for check in audited.checks)
     paths = (
@@ -50,7 +54,7 @@ def judge(case: Case) -> Judgement:
         first = f"No operator is out of bounds. {describe(worst)} errs most: by {size}."
     else:
         first = "No operator could be checked by itself."
-    doubts = _doubts(case, audited)
+    doubts = _doubts(case, audited, explains)
     sentences = [first, f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
     return blame(worst, *sentences, at_most=at_most, workaround=_advice(case, stalled is not None))
@@ -71,7 +75,7 @@ def _wider(case: Case) -> tuple[Tally | None, list[Tally]]:
     return None, tried
 
 
-def _doubts(case: Case, audited: Run) -> list[str]:
+def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
     unchecked = sorted({check.operator for check in audited.checks if check.status == "unchecked"})
     doubts = []
     if case.evidence.symptom.knows_right and not case.within_rounding and (unchecked or not audited.checks):
@@ -81,7 +85,7 @@ def _doubts(case: Case, audited: Run) -> list[str]:
         doubts.append("The symptom did not show in the run that checked the operators.")
     if case.anchor.cell.emulated and case.evidence.symptom.size is None and not case.anchor.tally.readings[0].exact:
         doubts.append("The report gives no size for the gap, so a larger fault on the GPU is not ruled out.")
-    if not case.evidence.symptom.knows_right:
+    if not case.evidence.symptom.knows_right and not explains:
         doubts.append("The report does not say which result it expected.")
     return doubts
 

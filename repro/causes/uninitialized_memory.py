@@ -38,8 +38,8 @@ def judge(case: Case) -> Judgement:
         return None
     if not _differ(zeros, large):
         return _by_stale_nan(case, zeros, count) if zeros.signatures == large.signatures else None
-    if plain := _cured_by_layout(case, cells[1]):
-        return Excluded(f"memory is read past the input only through its strides: it is right with {plain.label}")
+    if zeros.persists and (plain := _cured_by_layout(case, cells[1])):
+        return Excluded(f"still wrong in zeroed memory, and right in dirty memory with {plain.label}")
     wrong = sum(reading.state in (State.SHOWS, State.OTHER) for reading in large.readings)
     if wrong < count and zeros.signatures & large.signatures:
         return None
@@ -68,8 +68,6 @@ def _by_stale_nan(case: Case, zeros: Tally, count: int) -> Judgement:
 
 def _cured_by_layout(case: Case, poisoned: Cell) -> Tally | None:
     """Tried in dirty memory, since a copy could otherwise cure it by luck."""
-    if not case.evidence.situation.uses("strided inputs") or not case.evidence.symptom.knows_right:
-        return None
     tallies = (case.evidence.tally([poisoned.plus(switch)]) for switch in case.evidence.switches(Role.LAYOUT)[:1])
     return next((tally for tally in tallies if tally.cured), None)
 

@@ -25,6 +25,7 @@ MKLDNN_OPERATORS = re.compile(
     r"onvolution|FullyConnected|Pooling|BatchNorm|Activation|LeakyReLU|LRN|Concat|RNN|softmax|add_n|elemwise_add"
     r"|transpose|slice|Reshape|Flatten"
 )
+RANDOM_LAYERS = re.compile(r"^(Dropout|RNN)$|sample_|random_\w+_like")
 CONVERSION = "MXNET_CUDA_TENSOR_OP_MATH_ALLOW_CONVERSION"
 MAX_TERMS_REPLAYED = 4096
 GPU_PROBE = """\
@@ -211,7 +212,7 @@ def _graphs(situation: Situation) -> list[Switch]:
 
 
 def _randomness(situation: Situation) -> list[Switch]:
-    if not situation.trace.operators & {"Dropout", "RNN"}:
+    if not any(map(RANDOM_LAYERS.search, situation.trace.operators)):
         return []
     return [
         by_option("generators reset before each call", Role.RESEED, "reseed"),

@@ -177,6 +177,11 @@ def test_each_cause_has_two_sentences_and_a_page(cause):
             "",
             "rounding",
         ),
+        (
+            "x = mx.nd.ones(2)\na, b = (mx.nd.sample_normal(x, x).asnumpy() for _ in range(2))\nassert (a == b).all()",
+            "",
+            "unseeded-rng",
+        ),
     ],
     ids=[
         "garbage of another size",
@@ -187,6 +192,7 @@ def test_each_cause_has_two_sentences_and_a_page(cause):
         "tracing",
         "a copy hides it",
         "made narrow",
+        "a layer that samples",
     ],
 )
 def test_a_cause_is_found_where_the_paste_says_little(triage, script, pasted, cause):

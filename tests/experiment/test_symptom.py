@@ -135,7 +135,7 @@ def test_values_printed_beside_a_gap_are_not_part_of_it(layout, gaps):
     assert states == ["absent", "shows"]
 
 
-@pytest.mark.parametrize("layout", ["cpu 2.5 gpu {}", "[1. 2.5] [1. {}]"])
+@pytest.mark.parametrize("layout", ["cpu 2.5 gpu {}", "0.1 2.5 {}", "[1. 2.5] [1. {}]"])
 def test_two_columns_of_one_row_are_compared(layout):
     symptom = symptom_of(printing(layout.format(2.5)), layout.format(2.502))
     states = [symptom.read(printing(layout.format(value), cell=EMULATED)).state for value in (2.5, 2.501, 2.9)]
@@ -190,3 +190,8 @@ def test_of_two_pasted_results_the_one_that_a_cpu_gives_is_the_reference():
     baseline = printing("12.500")
     symptom = symptom_of(baseline, "laptop: 12.500\ncluster: 12.504", device="gpu")
     assert [symptom.read(run).state for run in (baseline, printing("12.503", cell=EMULATED))] == ["absent", "shows"]
+
+
+def test_a_gap_printed_before_a_bare_assertion_gives_the_size():
+    claim = Claim(text="", raised=Raised(type="AssertionError", message=""))
+    assert symptom_of(printing("diff 0.0"), "diff 0.0007", claim).size == 0.0007

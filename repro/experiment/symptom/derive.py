@@ -25,10 +25,13 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
     script = report.script or ""
     if raised and raised.type not in CHECK_ERRORS and not _is_scripts_own(raised, baseline, script):
         return OperatorError(raised)
-    if raised or is_failed_check(baseline.raised, script):
-        return FailedCheck(raised, baseline, script)
     rows = rows_of(baseline.outputs)
     pasted = align(report, rows)
+    if raised or is_failed_check(baseline.raised, script):
+        check = FailedCheck(raised, baseline, script)
+        # A bare assertion gives emulation no size to match, where the gap printed before it does.
+        if check.size is not None or baseline.raised or not any(rows[key].gap for key in pasted.got):
+            return check
     if pasted.got:
         return _from_figures(report, pasted, baseline, audited)
     if ASSERTS.search(script):

@@ -67,6 +67,7 @@ class Discrepancy:
 
 
 def _between_halves(row: tuple[float, ...]) -> float:
+    row = row[len(row) % 2 :]  # the first of three is the input
     half = len(row) // 2
     return distance(row[:half], row[half:]) / (magnitude(row) or 1)
 
@@ -75,8 +76,8 @@ def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
     """As from `print(ours, theirs)`, where each is a number or an array."""
     by_statement: dict[int, list[RowKey]] = {}
     for key, row in rows.items():
-        sides = len(row.values) if "[" not in row.text else row.arrays
-        if row.kind == "real" and sides == 2 and len(row.values) % 2 == 0:
+        two_arrays = row.arrays == 2 and len(row.values) % 2 == 0
+        if row.kind == "real" and (two_arrays or (not row.arrays and len(row.values) in (2, 3))):
             by_statement.setdefault(key[0], []).append(key)
     return [
         Discrepancy(Kind.COLUMNS, tuple(keys))

@@ -8,7 +8,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from ..formats import FORMATS, Array, largest_magnitude, round_to
-from .bounds import allowed_error, error_scale, errors, replay_gives
+from .bounds import allowed_error, error_scale, errors, replay_gives, sequential_sums
 from .call import Call
 
 # float64 kernels take their scalar arguments as float32.
@@ -52,8 +52,11 @@ def check_forward(call: Call) -> dict[str, Any]:
         return dict(check, status="wrong", wrong_in_float64=True)
     if _left_range(call, truth, exact):
         return dict(check, status="range", result_fits=largest_magnitude(truth) <= FORMATS[dtype].largest)
+    worst = int(found.argmax())
     check["program"] = call.is_program and independent is None
-    return dict(check, status="stalled" if _stalled(call, truth, int(found.argmax())) else "wrong")
+    return dict(
+        check, status="stalled" if _stalled(call, truth, worst) or _divisor_stalled(call, truth, worst) else "wrong"
+    )
 
 
 def _longest_sum(call: Call) -> int:
@@ -121,5 +124,18 @@ def _stalled(call: Call, truth: Array, worst: int) -> bool:
         with contextlib.suppress(Exception):
             weights = call.gradients(head, requests, [np.zeros(each.shape) for each in call.inputs], wide=True)[index]
             if replay_gives(got, wanted, weights, call.inputs[index].astype(np.float64), call.working_type):
+                return True
+    return False
+
+
+def _divisor_stalled(call: Call, truth: Array, worst: int) -> bool:
+    """Results that add up to 1, as a softmax's do, are terms over their sum. The largest term is 1."""
+    place = np.unravel_index(worst, truth.shape)
+    got, wanted = float(call.outputs[0].flat[worst]), float(truth.flat[worst])
+    for axis in range(truth.ndim):
+        shares = truth[(*place[:axis], slice(None), *place[axis + 1 :])]
+        if shares.min() >= 0 and np.isclose(shares.sum(), 1):
+            totals = sequential_sums(shares / shares.max(), call.working_type)
+            if any(abs(wanted / shares.max() / total - got) <= 0.05 * abs(got - wanted) for total in totals):
                 return True
     return False

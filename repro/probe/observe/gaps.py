@@ -15,7 +15,7 @@ KEEPS_GAP = frozenset(
     float format int item max maximum mean median min nanmax norm numpy print ravel repr round sqrt square std str sum
     tolist""".split()  # noqa: SIM905
 )
-NOT_A_RESULT = re.compile(r"loss|cost|time|clock|perf_counter|^(t\d?|tic|toc|start|end|begin)$", re.IGNORECASE)
+NOT_A_RESULT = re.compile(r"(?i:loss|cost|time|clock|perf_counter)|^(t\d?|tic|toc|start|end|begin)$")
 LITERALS = ("Constant", "Num", "Str", "NameConstant")
 # How many assignments may lie between a comparison and the statement that shows it.
 MAX_HOPS = 3

@@ -125,3 +125,13 @@ def test_a_repeated_audit_checks_as_much_as_the_first(runner):
     report = report_of("import mxnet as mx\nmx.nd.exp(mx.nd.ones(2))")
     first, again = (run_cell(runner, report, Cell(audit="values", repeat=number)) for number in (0, 1))
     assert again.checks == first.checks != ()
+
+
+def test_a_softmax_whose_sum_stalls_is_replayed(probe):
+    script = """
+        import os
+        os.environ["MXNET_SAFE_ACCUMULATION"] = "0"
+        import mxnet as mx
+        mx.nd.softmax(mx.nd.zeros((1, 6000), dtype="float16")).asnumpy()
+    """
+    assert probe(script, audit="values").first_check("stalled").operator == "softmax"

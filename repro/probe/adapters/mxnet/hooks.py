@@ -14,7 +14,7 @@ from .auditing import Audit
 from .device import is_posed, pose_as_gpu
 from .executors import GraphCall, bind_mixed_types, hook_cached_ops, hook_executors
 from .gpu_arithmetic import GpuArithmetic
-from .kinds import BATCH_NORMS, CUDNN_OPTIONAL, drops_out, is_gemm
+from .kinds import BATCH_NORMS, CUDNN_OPTIONAL, RANDOM, drops_out, is_gemm
 from .operators import Op, hook_operators, is_float, plain_copy, type_name, unhooked
 from .weights import substitute_pretrained
 from .widening import Widener, fit_gradient_types, fit_loaded_types, widen_created_arrays
@@ -137,9 +137,10 @@ class Hooks:
 
     def _steady(self, op: Op, proceed: Callable[[Op], list[Any]]) -> list[Any]:
         """The switches that take away a source of variation."""
-        if op.name in ("Dropout", "RNN") and (drops_out(op) or op.attribute("p")):
-            self._context.features.add("dropout")
-            if self._options.get("no_dropout"):
+        dropping = op.name in ("Dropout", "RNN") and (drops_out(op) or op.attribute("p"))
+        # A draw with no input makes an input, which must keep its own numbers.
+        if dropping or (op.inputs and RANDOM.search(op.name)):
+            if dropping and self._options.get("no_dropout"):
                 op.attributes["p"] = 0
                 self._context.acted("no_dropout", op.name)
             if self._options.get("reseed"):
