@@ -130,7 +130,7 @@ def _stalled(call: Call, truth: Array, worst: int) -> bool:
 
 def _divisor_stalled(call: Call, truth: Array, worst: int) -> bool:
     """Results that add up to 1, as a softmax's do, are terms over their sum. The largest term is 1."""
-    place = np.unravel_index(worst, truth.shape)
+    place: tuple[Any, ...] = np.unravel_index(worst, truth.shape)
     got, wanted = float(call.outputs[0].flat[worst]), float(truth.flat[worst])
     for axis in range(truth.ndim):
         shares = truth[(*place[:axis], slice(None), *place[axis + 1 :])]
