@@ -195,3 +195,8 @@ def test_of_two_pasted_results_the_one_that_a_cpu_gives_is_the_reference():
 def test_a_gap_printed_before_a_bare_assertion_gives_the_size():
     claim = Claim(text="", raised=Raised(type="AssertionError", message=""))
     assert symptom_of(printing("diff 0.0"), "diff 0.0007", claim).size == 0.0007
+
+
+def test_one_label_in_front_makes_no_columns():
+    baseline = printing("numpy 1.5 0.25 2.0", "ours 1.5 0.25 2.0")
+    assert symptom_of(baseline, "numpy 1.5 0.25 2.0\nours 1.5 0.26 2.0").read(baseline).state == "absent"

@@ -2,16 +2,18 @@
 
 import itertools
 import math
+import re
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from repro.experiment.symptom.alignment import Pasted, Rows
-from repro.experiment.symptom.printed import RowKey, distance, magnitude
+from repro.experiment.symptom.printed import PrintedRow, RowKey, distance, magnitude
 
 MAX_PAIRED_ROWS = 24
 # Two halves of a row that are ever this close, or are labelled so, were printed to be compared.
 CLOSE_COLUMNS = 0.05
 REFERENCE_WORDS = frozenset(("expected", "want", "ref", "reference", "exact", "numpy", "cpu", "eager"))
+LABEL_AFTER_A_NUMBER = re.compile(r"\d[\s\],;|.()]+[A-Za-z]{2}")
 
 
 class Kind(Enum):
@@ -72,6 +74,11 @@ def _between_halves(row: tuple[float, ...]) -> float:
     return distance(row[:half], row[half:]) / (magnitude(row) or 1)
 
 
+def _names_a_reference(row: PrintedRow) -> bool:
+    """With a label for each side. One label in front names the whole row."""
+    return bool(row.words & REFERENCE_WORDS and LABEL_AFTER_A_NUMBER.search(row.text))
+
+
 def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
     """As from `print(ours, theirs)`, where each is a number or an array."""
     by_statement: dict[int, list[RowKey]] = {}
@@ -82,7 +89,7 @@ def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
     return [
         Discrepancy(Kind.COLUMNS, tuple(keys))
         for keys in by_statement.values()
-        if any(_between_halves(rows[key].values) < within or rows[key].words & REFERENCE_WORDS for key in keys)
+        if any(_between_halves(rows[key].values) < within or _names_a_reference(rows[key]) for key in keys)
     ]
 
 
