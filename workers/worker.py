@@ -11,7 +11,9 @@ from typing import Any
 
 import psutil
 from celery import Celery, bootsteps, signals
+from celery.worker import state
 from kombu.exceptions import KombuError
+from redis import ConnectionError as RedisConnectionError
 from redis import RedisError
 
 from workers.broker import TASK_NAME, make_celery, sweep
@@ -23,6 +25,7 @@ from workers.store import JobStore
 log = logging.getLogger(__name__)
 
 GITHUB_STAGE_SECONDS = 300  # a hung stage would keep its lease alive for ever, so Celery kills it
+MAX_DEAF_TICKS = 3
 CHILD_KB = 1_000_000  # a child that has grown past this is replaced between jobs
 
 
@@ -98,12 +101,20 @@ def run_worker(store: JobStore, queue: str, stages: Stages, card: str = "") -> i
 
 
 def _make_sweeper(celery: Celery, store: JobStore, queue: str, stages: Stages) -> type[bootsteps.StartStopStep]:
+    deaf_ticks = 0
+
     def tick() -> None:
+        nonlocal deaf_ticks
         try:
+            deaf_ticks = deaf_ticks + 1 if store.count_wake_ups(queue) and not state.reserved_requests else 0
             stages.tend()
             sweep(celery, store, queue, at_least=1)
         except (KombuError, RedisError) as error:
             log.warning("could not sweep (%s)", type(error).__name__)
+        # An acknowledgement that fails keeps the only prefetch slot for ever. On this error Celery connects anew.
+        if deaf_ticks >= MAX_DEAF_TICKS:
+            deaf_ticks = 0
+            raise RedisConnectionError("wake-ups are waiting, and this idle worker gets none")
 
     class Sweeper(bootsteps.StartStopStep):
         requires = ("celery.worker.consumer.tasks:Tasks",)
