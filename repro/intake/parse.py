@@ -6,6 +6,7 @@ from types import MappingProxyType
 
 from repro.intake import cues, outputs, prose, runs, shell
 from repro.intake.claims import script_claims
+from repro.intake.devices import device_in_prose, device_of_fault
 from repro.intake.environment import read_environment
 from repro.intake.files import find_attachments
 from repro.intake.frameworks import framework_of
@@ -13,9 +14,10 @@ from repro.intake.listing import Segment, lines_of
 from repro.intake.notebook import read_code
 from repro.intake.programs import Program
 from repro.intake.quoted import quoted_claims
-from repro.intake.report import Claim, Device, Report, Trial
+from repro.intake.report import Claim, Report, Trial
 from repro.intake.script import Script, build_script
 from repro.intake.segments import read_segments
+from repro.intake.stated import prose_claims
 from repro.intake.syntax import parse
 from repro.intake.tables import table_claims
 from repro.intake.text import ODD_SPACES, NotTextError, ReportTooLargeError, check_size, clean, decode, plain_characters
@@ -55,11 +57,11 @@ def parse_report(
     sentences = _sentences(own, title)
 
     choice = choose(body, later, commanded, files)
-    told = prose.device_in_prose(sentences)
+    told = device_in_prose(sentences)
     script = build_script(choice.program, whole_text, files, told) if choice.program else None
     source = script.source if script else ""
     framework = script.framework if script else framework_of((), whole_text)
-    device = _device(source, told, framework, whole_text)
+    device = device_of_fault(source, told, framework, whole_text)
 
     # Someone else's quoted words count only where the reporter's own give no version.
     written = _without_printed_figures(_as_written(own, whole_text, segments), own, source)
@@ -71,7 +73,7 @@ def parse_report(
     # A heading only sums up. A first line that ends like a sentence is the start of a report that has none.
     opening = cues.clauses(title) if title.endswith(".") and not texts[0].startswith("#") else []
     told_in, has_pasted_output = opening + sentences[bool(title) :], any(claim.role == "got" for claim in claims)
-    claims += prose.prose_claims(told_in, framework, has_pasted_output)
+    claims += prose_claims(told_in, framework, has_pasted_output)
     if script and script.tree and not has_pasted_output:
         claims += quoted_claims(told_in, script.tree, claims)
     numerical = is_numerical(title, "\n".join(sentences), whole_text, source or None, claims)
@@ -150,22 +152,6 @@ def _without_printed_figures(text: str, segments: list[Segment], source: str) ->
     rows = (line.text for segment in segments if segment.kind == "output" for line in segment.lines)
     printed = {row for row in rows if row.startswith(labels) and not re.search(r"\d\.\d+\.\d", row)}
     return "\n".join(row for row in text.split("\n") if row not in printed)
-
-
-def _device(source: str, told: Device | None, framework: str | None, text: str) -> Device | None:
-    if re.search(r"is_available\(|num_gpus\(", source) and re.search(
-        r"(?i)CUDA available: False|\bcpu[ -]only|\d\+cpu", text
-    ):
-        return "cpu"
-    if device := cues.device_in_code(source):
-        return device
-    if framework == "jax" and re.search(r"(?i)jax_platform\w*\W{1,6}cpu", text):
-        return "cpu"
-    # Unlike a list of the machine's cards, this row of JAX's dump names the backend in use.
-    if framework == "jax" and not told and (backend := re.search(r"device info: (NVIDIA|Tesla|TPU)", text)):
-        return "tpu" if backend[1] == "TPU" else "gpu"
-    # Only JAX moves to an accelerator unasked. Elsewhere, a script that names none ran on the CPU.
-    return "cpu" if source and told and framework != "jax" else told
 
 
 def _read_runs(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from repro.intake import cues, outputs, shell
 from repro.intake.context import DEVICE_NAMES
 from repro.intake.frameworks import framework_of
+from repro.intake.grouping import FRAMEWORK_IMPORT
 from repro.intake.listing import Line, Segment, source_of
 from repro.intake.names import USUAL_NAMES, Names, names_in
-from repro.intake.segments import FRAMEWORK_IMPORT
 from repro.intake.syntax import parse, split_comment
 
 MAX_PROGRAMS = 20

@@ -1,76 +1,12 @@
-"""What the reporter's sentences say about the result: values, where it was seen, and whether it varies."""
+"""What the reporter's sentences say about the fault: whether it is gone, and whether it comes and goes."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from repro.intake import cues, outputs
-from repro.intake.gpus import find_cards
-from repro.intake.report import Claim, Device
-from repro.intake.syntax import kind_of
+from repro.intake import cues
 
 MAX_LEAD_IN_WORDS = 7
-
-_WORDS = {"zero": "0", "zeros": "0", "zeroes": "0", "ones": "1", "one": "1", "nans": "nan", "infinity": "inf"}
-_FILLER = (
-    r"(?:(?:be|is|are|was|were|to|of|as|the|an?|it|all|exactly|about|around|roughly|approximately|near|nearly|close|"
-    r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|gradient|grad|loss|here|me|back|something|"
-    r"difference|wrong|incorrect|"
-    r"like|precisely|logically|actually|clearly|obviously|really|simply)\b[ :,]+){0,6}"
-)
-# "1,000" is one number and "1, 2 of them" is no list, so a list has spaces and either three items or only fractions.
-_FRACTION = r"[-+]?\d*+\.\d++(?:e[-+]?\d++)?"
-_ITEM = rf"(?:{outputs.NUMBER}|nan\b|-?inf\b)"
-_SEVERAL = (
-    rf"{_ITEM}(?:, {_ITEM}){{1,40}}(?:,? and|,) {_ITEM}|{_FRACTION}(?:,| and) {_FRACTION}(?! (?:on|for|with|in)\b)"
-)
-_VALUE = (
-    rf"(?:[~\u2248]? ?(?P<span>`[^`\n]{{1,300}}`)|"
-    rf"\"?(?P<list>\[[-+\d.,e \[\]naif]{{1,300}}\]|(?:tensor|array)\([-\d\[ni][^()]{{0,300}}\))|"
-    rf"[~\u2248]? ?(?P<number>{_SEVERAL}|{outputs.NUMBER})"
-    r"(?!\.?\d|[a-zA-Z%^*]|[-/]\w| [+*/] | (?:times|x|ms|s|seconds|of|[GM]B|bits?|elements|dim\w*|runs|out)\b)|"
-    r"(?P<word>zero(?:e?s)?|ones|one(?=[.,]|$)|nans?|-?inf(?:inity)?|(?-i:True|False))\b(?!-))"
-)
-_EXPECTED = re.compile(
-    r"(?i)(?:\b(?:should|ought|must|supposed|(?<!as )expect(?:ed(?: \w+(?= (?:is|was|are) ))?|ing|s)?|"
-    r"instead of|rather than|"
-    r"(?:correct|right|true|exact) (?:value|answer|result|output|gradient)s?)\b[ :*]+|(?:应该|期望|"
-    r"预期)[是为\uff1a: ]*)" + _FILLER + _VALUE
-)
-_ASIDE = re.compile(rf"(?i)\bshould\b[^()]{{0,200}}\((?:about|around|roughly|i\.e\.,?|~|=) ?{_VALUE}\)")
-_CALLED_RIGHT = re.compile(
-    rf"(?i)(?:\(|\b(?:where|whereas|when|while|but|although|though) ){_VALUE} (?:is|was|would be) "
-    r"(?:expected|correct|right|the (?:correct|right|true|expected) \w+)(?=[.,;)]|$)"
-)
-_GOT = re.compile(
-    r"(?i)\b(?:g[eo]ts?|getting|gives?|gave|returns?|returned|prints?|printed|printing|yields?|produces?|"
-    r"outputs?(?! (?:are|were) (?:about|around|roughly|of)\b)|delivers?|throws|raises|"
-    r"(?<=\bi )(?:see|saw)|(?<=\bwe )(?:see|saw)|see(?= `)|"
-    r"c[ao]mes? out|results? in|evaluates|becomes?|"
-    r"results?(?=:)|actual|(?:result|output|value) (?:is|was))\b[ :*]+" + _FILLER + _VALUE
-)
-_STATED = re.compile(
-    rf"(?i)(?:(?<=\)`) (?:is|=|==|->) |\b(?:is|are|was) (?=.{{1,60}} (?:instead of|rather than))){_FILLER}{_VALUE}"
-)
-_WORKED_OUT = re.compile(
-    r"(?i)\b(?:by hand|on paper|analytically|mathematically|in exact arithmetic|in theory)\b"
-    r"(?:(?!\b(?:but|while|whereas|yet|and)\b)[^;]){0,80}?\b(?:is|are|gives?|get|equals?|comes to)\b "
-    + _FILLER
-    + _VALUE
-)
-_IMPOSSIBLE = re.compile(
-    r"(?i)(?:\bno way|\bcannot|\bnever|\bimpossible|\bnot|n't|\bno longer|\bnor)(?: [\w']+){0,4} $"
-)
-_ANOTHER = re.compile(
-    r"(?i) (?P<first>(?:with|on|in|for) [^,;]{1,60}?),? (?P<joint>but|and|while|whereas|vs\.?) "
-    rf"{_VALUE} (?P<second>(?:with|on|in|for) [^,;]{{1,60}})"
-)
-_NOT_AT_ALL = re.compile(r"(?i)(?:\bnever|\bnot|n't)(?: have| really)? $")
-_REFERENCE = re.compile(
-    r"(?i)(?:^|\s)(?:numpy|scipy|python|mpmath|matlab|by hand|the reference)\b(?!\.)(?:\S* \w+)? *$|"
-    r"(?:^|\s)(?:numpy|np|scipy)\.[\w.]+ $|"
-    r"(?:^|[:(] ?|while |and )`(?:numpy|np|scipy|math|mpmath)\.[^`]*`(?: and `[^`]*` both| correctly)? $"
-)
 _INTERMITTENT = re.compile(
     r"(?i)\b(?:sometimes|occasional\w*|intermittent\w*|sporadic\w*|flaky|now and then|randomly (?!init|gen|sampl|"
     r"chos)|at random|"
@@ -87,9 +23,8 @@ _GUESS = re.compile(
     r"test)\w*|"
     r"will try|going to|please try)\b|\?$"
 )
-_PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|however)\s| \((?=no\b|not\b)")
+PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|however)\s| \((?=no\b|not\b)")
 _MORE_DEVICES = re.compile(r"(?i)(?:(?:and|or|[cgt]pus?|[gr]tx|ti|[a-z]?\d{1,4})\b[ )./]*){1,12}")
-_CONTRAST = re.compile(r"(?i) (?:where|and) (?=(?:on )?(?:the |my )?[cgt]pu\b)")
 _CURED = re.compile(
     r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|"
     r"fix(?:es|ed)(?![ -](?:seed|random|input|point|size))|solve[sd]|resolve[sd]|cure[sd]|"
@@ -127,7 +62,7 @@ def outcome_of(words: str) -> bool | None:
 
 def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
     """A part that says nothing, as in "With X=0, it works", takes the outcome of the next."""
-    parts = [part.strip() for part in _PARTS.split(sentence) if part.strip()]
+    parts = [part.strip() for part in PARTS.split(sentence) if part.strip()]
     outcome = None
     for index, part in enumerate(parts):
         if outcome and _MORE_DEVICES.fullmatch(part):  # "no error on CPU, TPU and V100"
@@ -148,109 +83,8 @@ def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
         yield part, outcome
 
 
-def prose_claims(sentences: list[str], framework: str | None, has_pasted_output: bool) -> list[Claim]:
-    claims: dict[tuple[str, str], Claim] = {}
-    for sentence in sentences:
-        for claim in _claims_in(sentence, framework, has_pasted_output):
-            if claim.text:
-                claims.setdefault((claim.role, claim.text), claim)
-    return list(claims.values())
-
-
-def _claims_in(sentence: str, framework: str | None, has_pasted_output: bool) -> Iterator[Claim]:
-    patterns = (_EXPECTED, _ASIDE, _WORKED_OUT, _CALLED_RIGHT)
-    expected = [found for pattern in patterns for found in pattern.finditer(sentence)]
-    for found in sorted([*expected, *_GOT.finditer(sentence), *_STATED.finditer(sentence)], key=re.Match.start):
-        text, before = _value_of(found), sentence[: found.start()]
-        if found in expected:
-            # In "I expected this instead of X" and "I did not expect X", X is what came out.
-            is_reversed = found[0].lower().startswith(("instead", "rather")) and cues.says_expected(before)
-            if not is_reversed and not (found[0].lower().startswith("expect") and _NOT_AT_ALL.search(before)):
-                yield Claim(text=text, role="expected", in_prose=True)
-            continue
-        if any(other.end() == found.end() for other in expected) or (has_pasted_output and not found["span"]):
-            continue
-        vanishes_elsewhere = text == "0" and re.search(r"(?i)\b(?:with|without|if|when)\b[^,;]*$", before)
-        if vanishes_elsewhere or _IMPOSSIBLE.search(before):
-            continue
-        another = _ANOTHER.match(sentence, found.end())
-        for claim in _pair(text, another) if another else [_got(text, sentence, found, framework)]:
-            # Beside a pasted output, a bare value in a sentence is as often about some other computation.
-            is_specific = claim.raised or claim.device or claim.judged or claim.text in ("nan", "inf", "-inf")
-            is_sound = is_specific if has_pasted_output else found["span"] or not is_guess(sentence)
-            if claim.role == "expected" or is_sound:
-                yield claim
-
-
-def _pair(text: str, another: re.Match[str]) -> list[Claim]:
-    """Two values, each under its own condition. Two releases or settings do not tell which value is the fault."""
-    conditions = (another["first"], another["second"])
-    devices = [cues.device_in_label(condition) for condition in conditions]
-    is_one_run = another["joint"] == "and" and all(condition.startswith("for") for condition in conditions)
-    if devices[0] == devices[1] and not is_one_run:
-        return []
-    values = (text, _value_of(another))
-    return [Claim(text=value, in_prose=True, device=device) for value, device in zip(values, devices, strict=True)]
-
-
-def _got(text: str, sentence: str, found: re.Match[str], framework: str | None) -> Claim:
-    before = _CONTRAST.split(_PARTS.split(sentence[: found.start()])[-1])[-1]
-    part = before + found[0] + _CONTRAST.split(_PARTS.split(sentence[found.end() :])[0])[0]
-    part = re.sub(r" \([^()`]{12,}\)", "", part)  # "nan on the CPU (it works on the GPU)"
-    if framework != "numpy" and _REFERENCE.search(re.sub(r" \([^()`]*\)", "", before)):
-        return Claim(text=text, role="expected", in_prose=True)
-    raised = outputs.find_raised(text)
-    return Claim(
-        text=text,
-        in_prose=True,
-        judged=cues.judgement(part),
-        device=cues.device_in_label(part.replace(found[0], " ")),
-        raised=raised[1] if raised else None,
-    )
-
-
-def _value_of(found: re.Match[str]) -> str:
-    if found["span"]:
-        text = found["span"].strip("` ")
-        is_value = outputs.looks_like_output(text) and kind_of(text) in ("value", "text")
-        return text if is_value or outputs.starts_traceback(text) else ""
-    word = (found["word"] or "").lower()
-    if word in ("true", "false"):
-        return word.title()
-    numbers = re.split(r",? and |, ", (found["number"] or "").rstrip("."))
-    if len(numbers) > 1:
-        return f"[{', '.join(numbers)}]"
-    return found["list"] or numbers[0] or _WORDS.get(word, word)
-
-
 def is_intermittent(sentences: list[str]) -> bool:
     return any(
         _INTERMITTENT.search(sentence) and not re.match(r"(?i)i (?:suspect|think|guess)", sentence)
         for sentence in sentences
     )
-
-
-def device_in_prose(sentences: list[str]) -> Device | None:
-    """Where the sentences put the fault. A device on which all is well does not count."""
-    opening = " ".join(part for first in sentences[:1] for part, outcome in parts_with_outcome(first) if not outcome)
-    if re.search(r"(?i)\b(?:on|in) (?:the )?cpu|^\W?cpu\b", opening) and cues.device_in_label(opening) == "cpu":
-        return "cpu"
-    seen: set[Device] = set()
-    for sentence in sentences:
-        for part, outcome in parts_with_outcome(sentence):
-            if outcome or re.search(r"(?i)\b(?:without|no|not tried)\b.{0,12}\b(?:gpu|cuda)", part):
-                continue
-            if re.search(r"(?i)\bcpu ?/ ?(?:gpu ?/ ?)?tpu\b", part):  # it shows everywhere, so a CPU will do
-                seen.add("cpu")
-            elif re.search(r"(?i)\btpus?\b", part):
-                seen.add("tpu")
-            elif re.search(
-                r"(?i)\b(?:on|with|using) (?:\w+ ){0,2}(?:gpus?|cuda)\b|\bgpu (?:result|output|give|return)|"
-                r"^(?:nvidia )?gpu$|onnxruntime-gpu",
-                part,
-            ) or find_cards(part):
-                seen.add("gpu")
-            elif re.search(r"(?i)\bcpu", part):
-                seen.add("cpu")
-    ranked: tuple[Device, ...] = ("tpu", "gpu", "cpu")
-    return next((device for device in ranked if device in seen), None)

@@ -12,7 +12,7 @@ from repro.intake.frameworks import framework_of
 from repro.intake.listing import Line, source_of
 from repro.intake.names import names_in, third_party
 from repro.intake.programs import Program
-from repro.intake.repairs import Repairer
+from repro.intake.repairs import repair
 from repro.intake.report import Device
 from repro.intake.syntax import dotted_name, kind_of, logical_lines, parse, split_comment
 
@@ -47,10 +47,9 @@ def build_script(program: Program, text: str, supplied: Collection[str] = (), de
         framework = framework_of([*third_party(names.modules), *names.needed], text)
     else:
         framework = framework_of(re.findall(r"(?m)^\s*(?:import|from) (\w+)", program.source), text)
-    repairer = Repairer(program.lines, framework, text, device)
-    repairer.repair()
-    notes = [note for part in program.parts for note in part.repairs] + repairer.notes
-    script = Script(repairer.lines, framework, repairs=list(dict.fromkeys(notes)))
+    draft = repair(program.lines, framework, text, device)
+    notes = [note for part in program.parts for note in part.repairs] + draft.notes
+    script = Script(draft.lines, framework, repairs=list(dict.fromkeys(notes)))
     script.tree = parse(script.source)
     if script.tree is None:
         script.missing.append(_describe_breakage(script.lines))
