@@ -10,6 +10,7 @@ from repro.intake.comments import commented_claims
 from repro.intake.listing import Line, Segment
 from repro.intake.report import Claim, Raised
 from repro.intake.script import Script
+from repro.intake.syntax import split_comment
 
 MAX_LABEL_CHARACTERS = 60
 
@@ -22,6 +23,10 @@ _HEADLESS_ASSERTION = re.compile(
     r"(?:#.*\n)?(?:E +)?(?:Not equal to tolerance|"
     r"Items are not equal|Arrays are not|Tensor-likes are not|Mismatched elements)"
 )
+_CALLED = re.compile(r"(?i)\b(correct|right|wrong|incorrect) (?:result|output|value|answer|gradient)s?\b[\w ]*:$")
+_RESULT_ARROW = re.compile(r"(?m)^ *(?:[-=]{1,2}>|\u2192) ?|\n\.\.\.\Z")
+_PYTEST_SUMMARY = re.compile(r"(?m)^FAILED \S+::\S+ - (?:(\w+Error): |(?=assert ))(.*)")
+_VERSIONS_ROW = re.compile(r"(?m)^(?:\d+\.\d+\.\d[\w.+]{0,40}(?: |$)){2,6}$")
 _RUN_LABEL = re.compile(
     r"(?i)[#=*\- ]*(?:(?:on|with|without|run|first|second|my|the) +)*"
     r"(?:cpu|gpu|cuda|tpu|expected|actual|got|outputs?|results?|run|"
@@ -43,7 +48,9 @@ def line_claims(line: Line, number: int | None) -> list[Claim]:
     device = cues.device_in_code(line.text) or (
         "cpu" if re.search(r"(?<!\))\.cpu\(\d?\)\)|[\"']cpu[\"']", line.text) else None
     )
-    claims = _read(textwrap.dedent(line.pasted), label="")
+    remark = split_comment(line.text)[1]
+    is_verdict = line.tied and cues.judgement(remark) and not cues.says_expected(remark)
+    claims = _read(textwrap.dedent(line.pasted), label=remark if is_verdict else "")
     return [claim.model_copy(update={"line": number if line.tied else None, "device": device}) for claim in claims]
 
 
@@ -56,7 +63,15 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
         return []
     if not segment.fenced and not script and not re.search(r"\d\.\d|nan|inf|Error", text):
         return []
+    if not raised and cues.introduces_input(segment.lead):
+        return []
+    if not raised and (summary := _PYTEST_SUMMARY.search(text)):
+        return [Claim(text=summary[0], raised=Raised(type=summary[1] or "AssertionError", message=summary[2]))]
+    if "version" in script:
+        text = _VERSIONS_ROW.sub("", text)
     label = segment.lead
+    if cues.names_a_reference(label, script):
+        label = "expected"
     if not raised:
         text = _INLINE_LABEL.sub(lambda own: own[0] if own[1].lower() in script.lower() else f"{own[1]}:\n", text)
     if not raised and not re.search(r"(?i)expect|should be", script):
@@ -64,8 +79,23 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
     if _HEADLESS_ASSERTION.match(text) and "except" not in script:
         return [Claim(text=text, raised=Raised(type="AssertionError", message=text))]
     if cues.is_under_expected(segment.heading, label):
-        label = f"{label} expected"
+        if cues.disowns(segment.remark) and not cues.says_expected(label.replace(segment.heading, "")):
+            label = ""
+        else:
+            label = f"{label} expected"
     return _read(text, label)
+
+
+def disown_expected(claims: list[Claim], in_title: list[Claim]) -> list[Claim]:
+    """The only pasted output is what came out, whatever its heading, if it holds what the title complains of."""
+    faults = {claim.text.lower() for claim in in_title if claim.role == "got"}
+    pasted = [claim for claim in claims if not claim.in_prose]
+    if len(pasted) != 1 or pasted[0].role == "got":
+        return claims
+    values = {value.lower() for value in outputs.VALUE.findall(pasted[0].text)}
+    if not (faults & values & {"nan", "inf"}) and not (values and values <= faults):
+        return claims
+    return [claim.model_copy(update={"role": "got"}) if claim is pasted[0] else claim for claim in claims]
 
 
 def _is_explanation(segment: Segment, script: str) -> bool:
@@ -100,6 +130,7 @@ def _read(text: str, label: str) -> list[Claim]:
         words = own_label if own_label and not re.fullmatch(r"(?i)(?:output|result)s?:", own_label) else label
         remarks = [found[1] for line in body if (found := outputs.REMARK.search(line))]
         plain = "\n".join(outputs.REMARK.sub("", line).rstrip() for line in body).strip("\n")
+        plain = _RESULT_ARROW.sub("", plain)
         if not outputs.VALUE.search(plain) and not re.search(r"float\d|int\d", plain):
             continue
         if all(re.fullmatch(r"[a-z]\w*\[[\d:, ]+\]", line) for line in plain.split("\n")):
@@ -108,6 +139,8 @@ def _read(text: str, label: str) -> list[Claim]:
         judged = cues.judgement(" ".join(remarks)) if len(body) <= 2 * len(remarks) else None
         if not remarks and len(words) <= MAX_LABEL_CHARACTERS and not re.search(r"(?i)the bug|bug\W*$", words):
             judged = cues.judgement(words)
+        elif not remarks and (called := _CALLED.search(words[-MAX_LABEL_CHARACTERS:])):
+            judged = cues.judgement(called[1]) and cues.judgement(words)
         claims.append(
             Claim(
                 text=plain,
@@ -123,8 +156,8 @@ def _read(text: str, label: str) -> list[Claim]:
 def _expected_in(remarks: list[str]) -> Iterator[Claim]:
     for remark in remarks:
         found = re.search(r"(?i)(?:should be|expected):? +(?!(?:at|in|on|for|from) )(.+)", remark)
-        if found and outputs.looks_like_output(found[1]):
-            yield Claim(text=found[1], role="expected", in_prose=True)
+        if found and outputs.looks_like_output(value := re.sub(r"^(\d)\.$", r"\1", found[1])):
+            yield Claim(text=value, role="expected", in_prose=True)
 
 
 def _runs(text: str) -> list[tuple[str, list[str]]]:

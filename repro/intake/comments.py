@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from typing import Literal
 
 from repro.intake import cues, outputs
 from repro.intake.listing import Line
@@ -18,6 +19,11 @@ _CUE = re.compile(
     r"expect(?:ed|s|ing)?|should (?:be|print|give|return)|wrong|correct|ok|bug)\b"
     r"(?: (?:an? |the )?(?:wrong|correct|incorrect))?(?: (?:is|value|output|"
     r"result))?))[:,]? *"
+)
+_REFERENCE = re.compile(r"(?i)numpy|scipy|mpmath|reference")
+_SOURCE = re.compile(
+    r"(?i)(?:on |with )?(?:cpu|gpu|cuda|jax|(?:py)?torch|mxnet|ort|tvm|eager|jit|compiled|numpy|scipy|mpmath|reference)"
+    r"(?::| gives| returns) *(?!\d+\.\d+\.\d)"
 )
 _EXPECTED_TOO = re.compile(
     r"(?i)[,;(/]? *(?:but )?\b(?:(?<!as )expected|should be|instead of|correct is)\b:? *(.*?)\)?$"
@@ -122,7 +128,7 @@ def _read(comment: str, labels: frozenset[str]) -> list[Claim]:
     cue = ""
     first = re.match(r"[^\W\d]\w*", comment)
     labelled = bool(first and first[0] in labels and outputs.looks_like_output(comment))
-    if not labelled and (found_cue := _CUE.match(comment) or re.match(r"(?i)(?:on )?(?:cpu|gpu|cuda): *", comment)):
+    if not labelled and (found_cue := _CUE.match(comment) or _SOURCE.match(comment)):
         cue, comment = found_cue[0], comment[found_cue.end() :]
     if not labelled and not _STARTS_WITH_VALUE.match(comment):
         return []
@@ -135,7 +141,7 @@ def _read(comment: str, labels: frozenset[str]) -> list[Claim]:
         Claim(
             text=text,
             role="expected" if is_expected else "got",
-            judged=None if is_expected else "wrong" if other else cues.judgement(f"{cue} {remark}"),
+            judged=None if is_expected else "wrong" if other else _verdict(cue, remark),
             device=cues.device_in_label(f"{cue} {remark}"),
         )
     ]
@@ -143,6 +149,10 @@ def _read(comment: str, labels: frozenset[str]) -> list[Claim]:
         value = other[1] + ")" * (other[1].count("(") - other[1].count(")"))
         claims.append(Claim(text=_split_remark(value)[0], role="got" if is_expected else "expected"))
     return claims
+
+
+def _verdict(cue: str, remark: str) -> Literal["right", "wrong"] | None:
+    return cues.judgement(f"{cue} {remark}") or ("right" if _REFERENCE.search(cue) else None)
 
 
 def _split_remark(text: str) -> tuple[str, str]:

@@ -1,17 +1,19 @@
-"""What a script leaves out and the words around it supply: its command line, and the device that it names."""
+"""What a script leaves out and the words around it supply: its command line, its device and its constants."""
 
 import ast
 import re
 import shlex
 
 from repro.intake import cues
-from repro.intake.names import names_in
+from repro.intake.names import USUAL_NAMES, names_in
 from repro.intake.report import Device
-from repro.intake.syntax import dotted_name, nodes_of
+from repro.intake.syntax import dotted_name, nodes_of, parse
 
 MAX_COMMANDS = 20
+MAX_STATED_NAMES = 6
 
 _COMMAND = re.compile(r"\bpython[\d.]* +(?!\S*(?:diagnose|collect_env|setup))[\w./-]+\.py +([^`\n#|>&;]{1,200})")
+_QUOTED_IMPORT = re.compile(r"(?<!`)`((?:from [\w.]{1,80} )?import [\w., ]{1,120})`")
 _ARGUMENT = re.compile(r"-{0,2}[\w-]+(?:=[\w:,+-]+)?|(?:--[\w-]+=)?-?\d*\.\d+(?:e-?\d+)?|cuda:\d")
 _DEVICES = {
     ("torch", "device"): ('"cpu"', '"cuda"'),
@@ -29,6 +31,12 @@ def supplied_statements(tree: ast.Module, framework: str | None, text: str, devi
         for (owner, name), values in _DEVICES.items()
         if owner == framework and name in needed and _is_only_passed_on(name, tree)
     ]
+    supplied = {statement.partition(" ")[0] for statement in statements}
+    for span in dict.fromkeys(_QUOTED_IMPORT.findall(text)) if needed else ():
+        if (quoted := parse(span)) and (wanted := names_in(quoted).imported.intersection(needed) - supplied):
+            statements.append(span)
+            supplied |= wanted
+    statements += _stated_assignments([name for name in needed if name not in USUAL_NAMES | supplied], text)
     reads_arguments = any(
         dotted_name(node).endswith(("sys.argv", ".parse_args"))
         for node in nodes_of(tree)
@@ -36,6 +44,21 @@ def supplied_statements(tree: ast.Module, framework: str | None, text: str, devi
     )
     if reads_arguments and (arguments := _arguments_in(text)):
         statements.append(f"sys.argv[1:] = {arguments!r}")
+    return statements
+
+
+def _stated_assignments(names: list[str], text: str) -> list[str]:
+    """ "With `eps = 1e-8`" or "where n = 4". All or none, and none for a name that is given two values."""
+    statements = []
+    for name in names if len(names) <= MAX_STATED_NAMES else ():
+        marked = rf"(?<!`)`{name} ?= ?([^`=\n][^`\n]{{0,200}})`"
+        plain = rf"\b(?:[Ww]ith|[Ww]here|[Ff]or|and|[Uu]sing|set) {name} ?= ?(-?\d+(?:\.\d+)?(?:e-?\d+)?)(?![\w*]|\.\d)"
+        values = {*re.findall(marked, text), *re.findall(plain, text)}
+        statement = f"{name} = {values.pop()}" if len(values) == 1 else ""
+        tree = parse(statement)
+        if not tree or len(tree.body) != 1 or "..." in statement or not set(names_in(tree).needed) <= USUAL_NAMES:
+            return []
+        statements.append(statement)
     return statements
 
 

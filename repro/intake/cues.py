@@ -16,11 +16,18 @@ _RIGHT = re.compile(rf"(?i)\b{_GOOD}\b|[\u2713\u2714\u2705]|(?<!不)正确|(?<!�
 _WRONG = re.compile(rf"(?i)\b{_BAD}\b|{_NEGATED}{_GOOD}\b|\?\?|[\u2717\u274c]|错误|不对|不正[确常]")
 _EXPECTED = re.compile(
     r"(?i)(?<!as )(?<!un)\bexpect\w*|\bshould\b|\bought\b|\bdesired\b|\bwant(?:ed)?\b|(?:instead of|rather than):?$|"
-    r"期望|预期|应该|erwart|esperad|"
+    r"期望|期待|예상|기대|ожида|预期|应该|erwart|esperad|"
     r"attendu"
 )
 _GOT = re.compile(
-    r"(?i)\b(?:actual\w*|got|get|gives?|instead(?! of)|observed|current\w*|but|however|prints|returns)\b|实际"
+    r"(?i)\b(?:actual\w*|got|get|gives?|instead(?! of)|observed|current\w*|but|however|prints|returns)\b|实际|実際"
+)
+_OWN_RUN = re.compile(r"(?i)\b(?:in my case|on my (?:machine|side|system)|for me|right now|at the moment)\b")
+_DISOWNS = re.compile(
+    rf"(?i)(?:this|that|which|these|(?:the )?(?:\w+ )?above)\b[^.,]{{0,40}}(?:\b{_BAD}\b|{_NEGATED}{_GOOD}\b|"
+    rf"what i g[eo]t)|"
+    r"(?:but |however,? )?(?:there|it|this|these|they|the (?:\w+ ){1,3}?) ?should(?:n't| not| be no\b|"
+    r" be .{1,40} instead)"
 )
 _CHANGE = re.compile(
     r"(?i)work-? ?around|\b(?:fixes|fixed (?:it|by)|(?:the|a|my|this|possible|following) (?:fix|patch|solution)|"
@@ -31,6 +38,14 @@ _SOURCE = re.compile(r"(?i)github\.com/\S+/blob/|\b(?:these|those|following|this
 _DEFINITION = re.compile(r"(?i)\b(?:formula|spec|specification|definition|defined (?:as|by)|docstring|docs says?)\b")
 _RELEASE = re.compile(r"(?i)(?:torch|mxnet[\w-]{0,12}|jax|numpy|onnxruntime|tvm)(?:==| v?| version )(\d)\.(\d{1,2})\b")
 _ALTERED = re.compile(r"(?i)\b(?:if|when|after)\b.{1,60}\b(?:altered|changed?|changing|replac\w+|remov\w+|rewrit\w+)\b")
+_INPUT = re.compile(
+    r"(?i)\binputs?(?: (?:data|tensor|array|matrix|values?|`\w+`))?(?: (?:is|are|was))?(?: as follows)?\W*$"
+)
+_REFERENCE = re.compile(
+    r"(?i)(?:\b(?:the (?:correct|right|true|exact) (?:output|result|value|answer|gradient)s? (?:is|are|would be))|"
+    r"(?:^|, |\b(?:while|whereas|but|and) )(?:(?P<numpy>numpy)|scipy|matlab|mathematica|mpmath)(?: \w+ly)? "
+    r"(?:gives|returns|prints|produces|yields|outputs))(?: this| instead| the following)?\W*$"
+)
 _BASELINE = re.compile(r"(?i)\b(?:without|w/o|unset|by default|default settings?|defaults?\b[):]*$)")
 _DEVICE_WORDS: dict[Device, re.Pattern[str]] = {
     "cpu": re.compile(r"(?i)(?<![a-z])cpus?(?![a-z])"),
@@ -63,9 +78,13 @@ def says_expected(words: str) -> bool:
 
 def is_under_expected(heading: str, lead: str) -> bool:
     """Whether a block stands in a form's "Expected behavior" section, and is not introduced as what came out."""
-    return bool(re.match(r"(?i)\W*expected \w+\W*$", heading)) and not says_got(
-        re.sub(r"(?i)\bto g(?:et|ive)", "", lead)
-    )
+    is_got = says_got(re.sub(r"(?i)\bto g(?:et|ive)", "", lead)) or _OWN_RUN.search(lead) or judgement(lead) == "wrong"
+    return bool(re.match(r"(?i)\W*expected \w+\W*$", heading)) and not is_got
+
+
+def disowns(remark: str) -> bool:
+    """Whether the words after a block say that it is the faulty output."""
+    return bool(_DISOWNS.match(remark))
 
 
 def says_got(words: str) -> bool:
@@ -92,6 +111,18 @@ def explains(words: str) -> bool:
         r"(?i)output|result|print|error|\bsee\b|\bruns?\b|produc|show", words
     )
     return words.endswith(":") and len(words.split()) >= MIN_EXPLANATION_WORDS and not is_about_output
+
+
+def introduces_input(words: str) -> bool:
+    last = _last_sentence(words)
+    is_about_output = says_got(last) or says_expected(last) or re.search(r"(?i)output|result|print|grad|error", last)
+    return bool(_INPUT.search(last)) and not is_about_output
+
+
+def names_a_reference(words: str, script: str) -> bool:
+    """As in "while NumPy gives" or "the correct output is", before a block."""
+    found = _REFERENCE.search(_last_sentence(words))
+    return bool(found) and not (found and found["numpy"] and not re.search(r"torch|jax|mxnet|onnx|tvm", script))
 
 
 def names_baseline(words: str) -> bool:

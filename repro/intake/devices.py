@@ -1,11 +1,18 @@
 """On which device the fault was seen."""
 
 import re
+from collections.abc import Iterator
 
 from repro.intake import cues
 from repro.intake.gpus import find_cards
-from repro.intake.prose import parts_with_outcome
-from repro.intake.report import Device
+from repro.intake.prose import is_guess, outcome_of, parts_with_outcome
+from repro.intake.report import Claim, Device
+
+_CLAUSES = re.compile(
+    r"(?i)[,;()]|\s(?:but|while|whereas|although|however|and(?= (?:on |the )*(?:cpu|gpu|cuda) \w+s\b))\s"
+)
+_YARDSTICK = re.compile(r"(?i)\b(?:compared (?:to|with)|unlike|relative to)\b")
+_FAULT = re.compile(r"(?i)\b(?:nans?|overflows?|underflows?|inaccurate|loses|is off)\b")
 
 
 def device_in_prose(sentences: list[str]) -> Device | None:
@@ -48,3 +55,50 @@ def device_of_fault(source: str, told: Device | None, framework: str | None, tex
         return "tpu" if backend[1] == "TPU" else "gpu"
     # Only JAX moves to an accelerator unasked. Elsewhere, a script that names none ran on the CPU.
     return "cpu" if source and told and framework != "jax" else told
+
+
+def gpu_is_the_reference(sentences: list[str], claims: list[Claim], source: str) -> bool:
+    """Whether the report faults the CPU, and nowhere the GPU that its script also uses."""
+    verdicts = {verdict for sentence in sentences if not is_guess(sentence) for verdict in _verdicts(sentence)}
+    verdicts |= {(_device_of(claim, source), claim.judged) for claim in claims if claim.role == "got"}
+    if ("gpu", "wrong") in verdicts or ("cpu", "right") in verdicts:
+        return False
+    opens_with_cpu = any(device == "cpu" for first in sentences[:1] for device, _ in _verdicts(first))
+    return ("cpu", "wrong") in verdicts or (("gpu", "right") in verdicts and opens_with_cpu)
+
+
+def with_gpu_as_reference(claims: list[Claim], source: str) -> list[Claim]:
+    return [
+        claim.model_copy(update={"judged": "right"})
+        if claim.role == "got" and not claim.raised and _only_from_gpu(claim, source)
+        else claim
+        for claim in claims
+    ]
+
+
+def _verdicts(sentence: str) -> Iterator[tuple[Device | None, str | None]]:
+    for part in _CLAUSES.split(re.sub(r"\((\w+)\)", r"\1", sentence)):
+        # In "wrong on CPU compared to CUDA", the second is only the yardstick.
+        subject = _YARDSTICK.split(part)[0]
+        is_wrong = cues.judgement(subject) == "wrong" or (_FAULT.search(subject) and not outcome_of(subject))
+        is_right = outcome_of(subject) and not re.search(r"\bzero\b|\b0\b", subject)  # zero may be the fault
+        device = cues.device_in_label(subject) or ("gpu" if find_cards(subject) else None)
+        yield device, "wrong" if is_wrong else "right" if is_right else None
+
+
+def _device_of(claim: Claim, source: str) -> Device | None:
+    if claim.device or _only_from_gpu(claim, source):
+        return claim.device or "gpu"
+    statement = source.split("\n")[claim.line - 1] if claim.line else ""
+    # Only a tensor shows its device. A plain number may come from either.
+    return (
+        "cpu"
+        if re.match(r"tensor\(", claim.text) and "cuda" not in claim.text and ".cpu()" not in statement and claim.line
+        else None
+    )
+
+
+def _only_from_gpu(claim: Claim, source: str) -> bool:
+    if claim.device:
+        return claim.device == "gpu"
+    return bool(claim.line and cues.device_in_code(source.split("\n")[claim.line - 1]))

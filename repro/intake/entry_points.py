@@ -79,6 +79,8 @@ def _call(function: ast.FunctionDef, callee: str, fixtures: set[str]) -> str | N
             loops.append(f"for {', '.join(names)} in {values}:")
             given |= {name: name for name in names}
     given |= {name: f"{name}()" for name in required if name in fixtures}
+    if "device" in required and function.name.startswith("test"):  # PyTorch's suite passes it in
+        given.setdefault("device", "device")
     if required[:1] == ["self"] and "." not in callee:  # a method pasted without its class
         given["self"] = "unittest.TestCase()"
     if set(required) - set(given) - ({"self"} if "." in callee else set()):

@@ -21,6 +21,7 @@ LITERAL_ASSIGNMENT = re.compile(
 _CODE_LIKE = re.compile(
     r"\s*(?:[\w.]+(?:, ?\w+)*(?:\[.{0,80}\])? [-+*/]?= |(?:def|class) \w+[(:]|[\w.]+\(.*[^\d\s.\])])"
 )
+_PASTED_INPUT = re.compile(r"\w+ = (?:torch\.)?tensor\(.*grad_fn=<")
 _PRINTS = re.compile(r"\bprint\b")
 
 
@@ -45,6 +46,10 @@ class Grouper:
         self.announced = False  # unfenced lines under a label such as "GPU result:" are output
 
     def add(self, item: Item) -> None:
+        if item.kind == "text" and self.code and _PASTED_INPUT.match(item.text) and not _shows_something(self.code):
+            typed = re.sub(r"grad_fn=<\w+>", "requires_grad=True", item.text)
+            if not self.unanswered_prints and parse_statement(typed):
+                item = Item("code", typed, repair="Replaced grad_fn in a pasted tensor with requires_grad=True.")
         if item.kind in ("blank", "comment"):
             self.held.append(item)
             self.announced = False
@@ -147,8 +152,12 @@ class Grouper:
 
     def _add_text(self, item: Item) -> None:
         first = item.text.partition("\n")[0]
+        is_listed = first.startswith(("- ", "* ")) and outputs.is_printed_row(first[2:], self.labels)
+        if is_listed:
+            item = Item(item.kind, item.text[2:])
         is_output = (
             item.kind in ("shown", "traceback")
+            or is_listed
             or outputs.looks_like_output(first)
             or outputs.starts_with_label(first, self.labels)
         )

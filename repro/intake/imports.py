@@ -5,6 +5,7 @@ import re
 from collections import Counter, defaultdict
 from itertools import takewhile
 
+from repro.intake.aliases import alias_imports
 from repro.intake.draft import Draft
 from repro.intake.listing import Line, source_of
 from repro.intake.names import CALLED_NUMPY, names_in, third_party, usual_import
@@ -12,7 +13,21 @@ from repro.intake.syntax import dotted_name, nodes_of
 
 _QUALIFIER = re.compile(r"(?<![\w.])(\w++)\.(?=\w)")
 _PYTHON2_NAMES = {"xrange": "xrange = range", "long": "long = int", "display": "display = print"}
-_ONLY_IF_CALLED = frozenset({"tensor", "grad", "same", "cpu", "gpu", *CALLED_NUMPY.split()})
+_ONLY_IF_CALLED = frozenset(
+    {
+        "tensor",
+        "grad",
+        "same",
+        "cpu",
+        "gpu",
+        "record",
+        "scan",
+        "checkpoint",
+        "jacobian",
+        "hessian",
+        *CALLED_NUMPY.split(),
+    }
+)
 _ONLY_AS_MODULE = frozenset({"T", "R", "I", "F", "init", "time", "random", "sym", "special", "stats", "signal"})
 _ALWAYS_KEPT = frozenset({"mxnet", "torch", "jax", "onnxruntime", "onnx", "tvm", "numpy"})
 
@@ -75,12 +90,14 @@ def hoist_future(draft: Draft, tree: ast.Module) -> None:
 
 def add_imports(draft: Draft, tree: ast.Module) -> None:
     names = names_in(tree)
-    added = []
+    added = [] if names.star_import else list(alias_imports(tree, draft.framework).values())
     for name in names.needed:
         if name in _PYTHON2_NAMES:
             added.append(_PYTHON2_NAMES[name])
         elif name == "np" and draft.framework == "mxnet" and _means_mxnet_numpy(source_of(draft.lines)):
             added.append("from mxnet import np")
+        elif name == "np" and draft.framework == "jax" and _means_jax_numpy(tree):
+            added.append("import jax.numpy as np")
         elif (usual := usual_import(name, draft.framework)) and _may_import(name, usual, tree, names.star_import):
             added.append(usual)
     if not added:
@@ -96,6 +113,18 @@ def add_imports(draft: Draft, tree: ast.Module) -> None:
 
 def _means_mxnet_numpy(source: str) -> bool:
     return bool(re.search(r"\bnpx\.|attach_grad\(", source)) and not re.search(r"\b(?:nd|ndarray|sym|mx\.np)\.", source)
+
+
+def _means_jax_numpy(tree: ast.Module) -> bool:
+    """Early JAX code calls it `np`. The real numpy cannot work inside a function that JAX traces."""
+    names = names_in(tree)
+    used = {dotted_name(node) for node in nodes_of(tree) if isinstance(node, ast.Name | ast.Attribute)}
+    if {"jnp", "jax.numpy"} & used or "jax.numpy" in names.modules:
+        return False
+    functions = (node for node in nodes_of(tree) if isinstance(node, ast.FunctionDef | ast.Lambda))
+    traces = any(name.removeprefix("jax.") in ("grad", "jit", "vmap", "jacfwd", "jacrev") for name in used)
+    computes = any(isinstance(part, ast.Name) and part.id == "np" for node in functions for part in ast.walk(node))
+    return "onp" in used or (traces and computes)
 
 
 def _may_import(name: str, statement: str, tree: ast.Module, star_import: bool) -> bool:

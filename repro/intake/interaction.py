@@ -5,10 +5,12 @@ import re
 
 from repro.intake.draft import Draft, root_of, simple_statements
 from repro.intake.entry_points import shows_a_result
+from repro.intake.listing import source_of
 from repro.intake.names import names_in
 from repro.intake.syntax import dotted_name, indent_of, nodes_of
 
 _DEBUGGER = re.compile(r"(?:i?pdb|pudb|IPython)\b|(?:breakpoint|set_trace|embed)$")
+_OWN_MACHINE = "Removed set-up that only the reporter's machine needs."
 _PLOTTING = ("matplotlib", "seaborn", "pylab")
 _DRAWS = re.compile(r"(?:plt|ax\w*)\.(?:plot|semilog[xy]|loglog|scatter|imshow|hist)")
 _INPUT_CALL = re.compile(r"\b(?:raw_)?input\((?:[\"'][^\"'\n]*[\"'])?\)")
@@ -27,10 +29,15 @@ def print_plotted(draft: Draft, tree: ast.Module) -> None:
         call = statement.value if isinstance(statement, ast.Expr) else None
         line = draft.lines[statement.lineno - 1]
         drawn = isinstance(call, ast.Call) and call.args and _DRAWS.fullmatch(dotted_name(call.func))
-        if drawn and isinstance(call, ast.Call) and call.lineno == call.end_lineno:
+        if drawn and isinstance(call, ast.Call):
             curves = [argument for argument in call.args if not isinstance(argument, ast.Constant)]
-            shown = ast.get_source_segment("\n" * (call.lineno - 1) + line.text, curves[-1]) if curves else None
-            if shown and indent_of(line.text) == call.col_offset and ";" not in line.text.rstrip("; "):
+            rows = draft.lines[call.lineno - 1 : call.end_lineno]
+            source = "\n" * (call.lineno - 1) + source_of(rows)
+            shown = ast.get_source_segment(source, curves[-1]) if curves else None
+            stands_alone = indent_of(line.text) == call.col_offset and ";" not in source.rstrip("; ")
+            if shown and "\n" not in shown and stands_alone:
+                for row in rows:
+                    row.text = ""
                 line.text = f"{' ' * call.col_offset}print({shown})"
                 draft.notes.append("Printed the values that the script plots.")
 
@@ -83,6 +90,8 @@ def _unwanted(statement: ast.stmt, plotting: set[str], bound: frozenset[str]) ->
         if all(module.startswith(_PLOTTING) for module in modules):
             plotting.update(alias.asname or alias.name.partition(".")[0] for alias in statement.names)
             return "Removed plotting."
+        if all(module.startswith("google.colab") for module in modules):
+            return _OWN_MACHINE
         if modules == ["common"] and any(alias.name == "with_seed" for alias in statement.names):
             return "Removed an import from the framework's test suite."
         return "Removed debugger calls." if all(_DEBUGGER.match(module) for module in modules) else ""
@@ -96,6 +105,9 @@ def _unwanted(statement: ast.stmt, plotting: set[str], bound: frozenset[str]) ->
     name = dotted_name(statement.value.func)
     if root_of(statement.value) in plotting or name in ("cv2.imshow", "cv2.waitKey"):
         return "Removed plotting."
+    paths = [str(argument.value) for argument in statement.value.args if isinstance(argument, ast.Constant)]
+    if name == "drive.mount" or (name == "os.chdir" and paths and re.match(r"/(?!tmp/?$)|~|[A-Z]:", paths[0])):
+        return _OWN_MACHINE
     if name in ("input", "raw_input") and name not in bound:
         return "Removed a wait for input()."
     if name in ("unittest.main", "pytest.main", "nose.runmodule", "run_tests", "absltest.main", "tvm.testing.main"):

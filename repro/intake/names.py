@@ -36,10 +36,19 @@ _ANYWHERE = {
     **_from("collections", "OrderedDict namedtuple defaultdict"),
     **_from("typing", "List Tuple Dict Optional Union Callable Any"),
     **_from("math", "inf nan"),
+    **_from("itertools", "permutations combinations"),
+    **_from("fractions", "Fraction"),
+    **_from("decimal", "Decimal"),
+    **_from("io", "BytesIO"),
+    **_from("pprint", "pprint"),
     **_from("unittest", "TestCase"),
 }
 CALLED_NUMPY = "array asarray arange linspace zeros ones eye dot sqrt exp log sin cos allclose isclose finfo"
-_ONNX = _from("onnx", "helper TensorProto numpy_helper")
+_ONNX = {
+    **_from("onnx", "helper TensorProto numpy_helper checker"),
+    **_from("onnx.helper", "make_node make_graph make_model make_tensor make_tensor_value_info make_opsetid"),
+    **_from("onnx.reference", "ReferenceEvaluator"),
+}
 _BY_FRAMEWORK = {
     "mxnet": {
         **_from("mxnet", "nd sym gluon autograd init npx ndarray symbol cpu gpu"),
@@ -47,8 +56,10 @@ _BY_FRAMEWORK = {
         **_from(
             "mxnet.gluon.nn",
             "Dense Conv1D Conv2D Conv3D Conv1DTranspose Conv2DTranspose BatchNorm LayerNorm InstanceNorm Dropout "
-            "Embedding Activation Flatten MaxPool2D AvgPool2D GlobalAvgPool2D Sequential HybridSequential",
+            "Embedding Activation Flatten MaxPool2D AvgPool2D GlobalAvgPool2D Sequential HybridSequential "
+            "HybridLambda Conv3DTranspose GroupNorm MaxPool1D AvgPool1D GlobalMaxPool2D LeakyReLU PReLU GELU",
         ),
+        **_from("mxnet.autograd", "record"),
         **_from(
             "mxnet.test_utils",
             "assert_almost_equal almost_equal same default_context rand_ndarray check_numeric_gradient "
@@ -60,7 +71,16 @@ _BY_FRAMEWORK = {
     "torch": {
         **_from("torch", "nn optim Tensor tensor autograd autocast"),
         **_from("torch.autograd", "Variable gradcheck"),
-        **_from("torch.nn", "Parameter Module"),
+        **_from(
+            "torch.nn",
+            "Parameter Module Sequential Linear Conv1d Conv2d Conv3d ConvTranspose2d BatchNorm1d BatchNorm2d "
+            "LayerNorm GroupNorm Embedding ReLU LSTM GRU MultiheadAttention CrossEntropyLoss MSELoss",
+        ),
+        **_from("torch.optim", "SGD Adam AdamW"),
+        **_from("torch.func", "vmap jacfwd jacrev"),
+        **_from("torch.autograd", "grad gradgradcheck Function"),
+        **_from("torch.utils.checkpoint", "checkpoint"),
+        **_from("torch.utils.data", "DataLoader TensorDataset"),
         **_from("torch.testing", "assert_close"),
         **_from(
             "torch.distributions",
@@ -70,7 +90,16 @@ _BY_FRAMEWORK = {
         "F": "import torch.nn.functional as F",
     },
     "numpy": _from("numpy", f"{CALLED_NUMPY} float16 float32 float64 int8 int16 int32 int64 uint8 uint64 pi newaxis"),
-    "jax": _from("jax", "lax jit grad vmap random jacfwd jacrev value_and_grad jvp vjp"),
+    "jax": {
+        **_from(
+            "jax",
+            "lax jit grad vmap random jacfwd jacrev jacobian hessian value_and_grad jvp vjp custom_jvp custom_vjp",
+        ),
+        **_from("jax.random", "PRNGKey"),
+        **_from("jax.lax", "scan fori_loop while_loop stop_gradient"),
+        **_from("jax.scipy.special", "logsumexp"),
+        **_from("jax.test_util", "check_grads"),
+    },
     "onnxruntime": {**_ONNX, "rt": "import onnxruntime as rt", **_from("onnxruntime", "InferenceSession")},
     "tvm": {
         **_ONNX,
@@ -82,18 +111,8 @@ _BY_FRAMEWORK = {
     },
 }
 # `T = 5` in one block and `T` in the next is a variable, not a forgotten import.
-USUAL_NAMES = frozenset(_ANYWHERE).union(*_BY_FRAMEWORK.values()) - {
-    "T",
-    "R",
-    "I",
-    "same",
-    "grad",
-    "tensor",
-    "init",
-    "stats",
-    "signal",
-    "log",
-}
+_VARIABLES_TOO = "T R I same grad tensor init stats signal log record scan checkpoint jacobian hessian"
+USUAL_NAMES = frozenset(_ANYWHERE).union(*_BY_FRAMEWORK.values()) - set(_VARIABLES_TOO.split())
 
 
 @dataclass(frozen=True)

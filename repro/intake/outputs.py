@@ -59,8 +59,10 @@ _GRAMMAR = re.compile(
     r"(?i)\b(?:i|we|the|this|that|it|you|my|our|but|which|when|should|would|are|was|have|has|and|with|if)\b"
 )
 _SENTENCE_OPENING = re.compile(
-    r"(?i) *(?:i|we|it|this|that|which|but|and) [a-z]{2}|(?:gives|prints|returns|should|instead) |the .*\.$|"
-    r"(?:for comparison|compared (?:to|with)|per the|according to)\b"
+    r"(?i) *(?:i|we|it|this|that|which|but|and)(?:['\u2019](?:d|s|m|ve))? [a-z]{2}|(?:gives|prints|returns|should|"
+    r"instead) |the .*\.$|"
+    r"got [^ ]+, [a-z]+ |(?:expected|actual|correct) [a-z]+ (?:is|was) |(?:for comparison|compared (?:to|with)|"
+    r"per the|according to)\b"
 )
 _COMPLAINT = re.compile(r" (?:returns|gives|yields) \S+, (?:but )?(?:expected|should|instead|not) |^[\w ]+ should be ")
 _CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
@@ -124,6 +126,10 @@ def starts_with_label(line: str, labels: tuple[str, ...]) -> bool:
     """However much it reads like a sentence. One word could also open a real one, so then only an indent tells."""
     label = max((label for label in labels if line.lstrip().startswith(label)), key=len, default="")
     return bool(label and (" " in label or line.startswith("    ")) and VALUE.search(line.lstrip()[len(label) :]))
+
+
+def is_printed_row(line: str, labels: tuple[str, ...]) -> bool:
+    return line.startswith(labels) and looks_like_output(line)
 
 
 def starts_traceback(line: str) -> bool:

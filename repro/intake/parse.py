@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 
 from repro.intake import cues, outputs, prose, runs, shell
-from repro.intake.claims import script_claims
-from repro.intake.devices import device_in_prose, device_of_fault
+from repro.intake.claims import disown_expected, script_claims
+from repro.intake.devices import device_in_prose, device_of_fault, gpu_is_the_reference, with_gpu_as_reference
 from repro.intake.environment import read_environment
 from repro.intake.files import find_attachments
 from repro.intake.frameworks import framework_of
@@ -17,9 +17,9 @@ from repro.intake.quoted import quoted_claims
 from repro.intake.report import Claim, Report, Trial
 from repro.intake.script import Script, build_script
 from repro.intake.segments import read_segments
-from repro.intake.stated import prose_claims
+from repro.intake.stated import expects_match, prose_claims, remarked_expectations, with_section_roles
 from repro.intake.syntax import parse
-from repro.intake.tables import table_claims
+from repro.intake.tables import compared_claims, table_claims
 from repro.intake.text import ODD_SPACES, NotTextError, ReportTooLargeError, check_size, clean, decode, plain_characters
 from repro.intake.thread import Choice, choose
 from repro.intake.topic import is_numerical
@@ -69,13 +69,17 @@ def parse_report(
     trials = find_trials(sentences, framework, device, environment.capability)
     variables, claims = _read_runs(choice, script, own, sentences, trials, environment.version)
     if script and script.tree and not any(claim.role == "got" for claim in claims):
-        claims += table_claims(own, script.tree)
+        claims += compared_claims(own) or table_claims(own, script.tree)
     # A heading only sums up. A first line that ends like a sentence is the start of a report that has none.
     opening = cues.clauses(title) if title.endswith(".") and not texts[0].startswith("#") else []
     told_in, has_pasted_output = opening + sentences[bool(title) :], any(claim.role == "got" for claim in claims)
-    claims += prose_claims(told_in, framework, has_pasted_output)
+    claims += with_section_roles(prose_claims(told_in, framework, has_pasted_output), own, framework)
     if script and script.tree and not has_pasted_output:
         claims += quoted_claims(told_in, script.tree, claims)
+    claims += remarked_expectations(source, claims)
+    claims = disown_expected(claims, prose_claims(sentences[:1], framework, has_pasted_output=False))
+    if cues.device_in_code(source) and gpu_is_the_reference(sentences, claims, source):
+        device, claims = "cpu", with_gpu_as_reference(claims, source)
     numerical = is_numerical(title, "\n".join(sentences), whole_text, source or None, claims)
     report = Report(
         title=title,
@@ -85,6 +89,7 @@ def parse_report(
         environment=environment.model_copy(update={"variables": variables}),
         device=device,
         intermittent=prose.is_intermittent(sentences),
+        expects_match=expects_match(sentences),
         claims=tuple(claims),
         trials=tuple(trials),
         attachments=find_attachments("\n".join(texts)),

@@ -4,12 +4,14 @@ import re
 from dataclasses import dataclass, field
 
 from repro.intake import cues, outputs, shell
+from repro.intake.aliases import alias_imports
 from repro.intake.context import DEVICE_NAMES
 from repro.intake.frameworks import framework_of
 from repro.intake.grouping import FRAMEWORK_IMPORT
 from repro.intake.listing import Line, Segment, source_of
 from repro.intake.names import USUAL_NAMES, Names, names_in
 from repro.intake.syntax import parse, split_comment
+from repro.intake.typos import misspellings
 
 MAX_PROGRAMS = 20
 MAX_WISH_LEAD_CHARACTERS = 40
@@ -31,6 +33,7 @@ class Program:
     bound: set[str] = field(default_factory=set)
     imported: set[str] = field(default_factory=set)
     undefined: set[str] = field(default_factory=set)
+    repairable: set[str] = field(default_factory=set)  # undefined names that a repair will supply
     statements: set[str] = field(default_factory=set)
     observes: bool = False
     broken: bool = False
@@ -45,7 +48,11 @@ class Program:
 
     @property
     def runnable(self) -> bool:
-        return self.undefined <= DEVICE_NAMES and not self.broken
+        return self.undefined <= DEVICE_NAMES | self.repairable and not self.broken
+
+    @property
+    def is_answered(self) -> bool:
+        return bool(self.outputs) or any(line.pasted for part in self.parts for line in part.lines)
 
     @property
     def label(self) -> str:
@@ -58,6 +65,8 @@ class Program:
         if not names.star_import and "*" not in self.bound:
             slips = re.findall(r"NameError: name '(\w+)'", "\n".join(line.pasted for line in part.lines))
             self.undefined |= set(names.needed) - self.bound - USUAL_NAMES - set(slips)
+        if self.undefined and (tree := parse(part.text)):
+            self.repairable |= {*misspellings(tree), *alias_imports(tree, framework_of(names.modules, part.text))}
         self.bound |= names.bound
         self.imported |= names.imported
         self.statements |= _statements(part)
@@ -70,13 +79,22 @@ def find_programs(segments: list[Segment]) -> tuple[list[Program], list[Segment]
     own_code = any(s.kind == "code" and not s.quoted and (s.fenced or _observes(s)) for s in segments)
     programs: list[Program] = []
     early: list[Segment] = []
-    skipping = False
+    skipping = answers_another = False
     for segment in segments:
         if segment.kind == "code":
             skipping = (segment.quoted and own_code) or not _place(segment, programs)
+            answers_another = skipping and bool(programs) and _has_its_own_output(segment, programs[-1])
+        elif segment.kind == "output" and answers_another and not cues.says_expected(segment.lead):
+            answers_another = False
         elif segment.kind == "output" and not (skipping and (segment.quoted or not segment.lead)):
             (programs[-1].outputs if programs else early).append(segment)
     return programs, early
+
+
+def _has_its_own_output(excerpt: Segment, program: Program) -> bool:
+    """Whether the output after a block that was left out is that block's, because the script's came before."""
+    is_new = not _statements(excerpt) <= program.statements
+    return program.is_answered and is_new and bool(_OBSERVES.search(excerpt.text)) and not excerpt.quoted
 
 
 def _place(part: Segment, programs: list[Program]) -> bool:
@@ -207,6 +225,6 @@ def rank(program: Program, subject: str | None) -> tuple[int, ...]:
         program.observes,
         cues.device_in_code(program.source) is not None,
         bool(_PREFERRED.search(program.label)),
-        bool(program.outputs) or any(line.pasted for line in program.lines),
+        program.is_answered,
         *cues.release_in_label(program.label),  # of one script under two releases, the later shows the regression
     )

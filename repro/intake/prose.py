@@ -8,13 +8,24 @@ from repro.intake import cues
 
 MAX_LEAD_IN_WORDS = 7
 _INTERMITTENT = re.compile(
-    r"(?i)\b(?:sometimes|occasional\w*|intermittent\w*|sporadic\w*|flaky|now and then|randomly (?!init|gen|sampl|"
+    r"(?i)\b(?:intermittent\w*|sporadic\w*|flaky|now and then|randomly (?!init|gen|sampl|"
     r"chos)|at random|"
     r"non-?determinis\w+|run[ -]to[ -]run|(?:between|across) (?:\w+ )?(?:runs|passes|calls|executions)|on the next run|"
     r"once in a while|every (?:few|so often)|some runs|(?:out of|in) \d+ runs|not (?:repeatable|reproducible)|"
     r"same twice|keeps changing|"
     r"(?:differ|chang|var[yi]|moves?)\w* (?:\w+ ){0,4}(?:each|every) (?:time|run|call)|(?:each|every) (?:time|"
     r"run)\b.{0,40}\bdiffer)|有时|偶尔|每次.{0,12}不"
+)
+_SOMETIMES = re.compile(r"(?i)\b(?:sometimes|occasional\w*)")
+_BY_INPUT = re.compile(
+    r"(?i)\b(?:(?:for|with|on|at) (?:some|certain|particular|specific|a few) (?:\w+ )?|depend\w* on (?:the |"
+    r"its )?(?:\w+ )?)"
+    r"(?:input|value|shape|size|length|argument|number|dtype|ax[ie]|dim|magnitude|combination|matri|stride)|"
+    r"(?<!not )(?<!non-)(?<!non )\b(?:is|fully|completely) deterministic\b|\bthe same (?:on )?(?:every|each) (?:time|"
+    r"run)"
+)
+_SAME_INPUT = re.compile(
+    r"(?i)\b(?:same|identical|fixed) (?:input|data|seed)|\bre-?run|\brun it (?:again|a few|several)"
 )
 _GUESS = re.compile(
     r"(?i)\b(?:i (?:think|guess|suspect|assume|believe|wonder|bet|read)|my guess|maybe|perhaps|probably|presumably|"
@@ -84,7 +95,10 @@ def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
 
 
 def is_intermittent(sentences: list[str]) -> bool:
-    return any(
-        _INTERMITTENT.search(sentence) and not re.match(r"(?i)i (?:suspect|think|guess)", sentence)
-        for sentence in sentences
+    """ "Sometimes" counts, unless the report also says that it is the input which decides."""
+    told = [sentence for sentence in sentences if not re.match(r"(?i)i (?:suspect|think|guess)", sentence)]
+    if any(map(_INTERMITTENT.search, told)):
+        return True
+    return any(map(_SOMETIMES.search, told)) and (
+        any(map(_SAME_INPUT.search, told)) or not any(map(_BY_INPUT.search, told))
     )

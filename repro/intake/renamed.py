@@ -11,6 +11,8 @@ _NUMPY = {
     "complex": "complex",
     "float_": "{}.float64",
     "complex_": "{}.complex128",
+    "product": "{}.prod",
+    "alltrue": "{}.all",
     "Inf": "{}.inf",
     "infty": "{}.inf",
     "NaN": "{}.nan",
@@ -19,6 +21,8 @@ _NUMPY = {
 _NUMPY_NAME = re.compile(rf"(?<![\w.'\"])(np|onp|numpy)\.({'|'.join(_NUMPY)})\b")
 _JAX = (
     (re.compile(r"\bfrom jax\.config import config\b"), "from jax import config"),
+    (re.compile(r"\btree_multimap\b"), "tree_map"),
+    (re.compile(r"\bjax\.experimental(?=(?:\.| import )(?:optimizers|stax)\b)"), "jax.example_libraries"),
     (re.compile(r"\bfrom jax\.api import\b"), "from jax import"),
     (re.compile(r"\bjax\.(tree_(?:map|leaves|flatten|unflatten))\b"), r"jax.tree_util.\1"),
 )

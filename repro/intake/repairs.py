@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import replace
 
-from repro.intake import imports, interaction, outputs
+from repro.intake import imports, interaction, outputs, typos
 from repro.intake.context import supplied_statements
 from repro.intake.draft import Draft
 from repro.intake.entry_points import calls_to_append, shows_a_result
@@ -24,6 +24,8 @@ def repair(lines: list[Line], framework: str | None, text: str, device: Device |
     draft = Draft([replace(line) for line in lines], framework, text, device, [ln.repair for ln in lines if ln.repair])
     _skip_slips(draft)
     steps = (
+        typos.restore_underscores,
+        typos.correct_names,
         interaction.print_plotted,
         interaction.remove_interaction,
         _respell,
@@ -32,8 +34,8 @@ def repair(lines: list[Line], framework: str | None, text: str, device: Device |
         _call_entry_points,
         interaction.remove_harness,
         imports.hoist_future,
-        imports.drop_unused_imports,
         _supply_context,
+        imports.drop_unused_imports,
         imports.add_imports,
         _print_last_value,
     )

@@ -1,6 +1,7 @@
 """Reads a text as prose, code, outputs and commands, each with the words around it."""
 
 import re
+import textwrap
 
 from repro.intake import cues, outputs, shell
 from repro.intake.chunks import Chunk, split_chunks
@@ -22,8 +23,10 @@ def read_segments(text: str) -> list[Segment]:
 
 def read_chunk(chunk: Chunk, labels: tuple[str, ...] = ()) -> list[Segment]:
     text = "\n".join(chunk.lines)
-    if _FOREIGN_TAGS.fullmatch(chunk.tag) and not FRAMEWORK_IMPORT.search(text):
+    if _FOREIGN_TAGS.fullmatch(chunk.tag) and not FRAMEWORK_IMPORT.search(text) and not _is_mistagged(chunk, text):
         return [Segment("other", lines_of(text), chunk.quoted, chunk.fenced)]
+    if chunk.fenced and (plain := _uncommented_output(chunk.lines)):
+        return [Segment("output", lines_of(plain), chunk.quoted, chunk.fenced)]
     items = label_lines(chunk)
     if chunk.fenced and _is_another_language(items):
         return [Segment("other", lines_of(text), chunk.quoted, chunk.fenced)]
@@ -33,6 +36,22 @@ def read_chunk(chunk: Chunk, labels: tuple[str, ...] = ()) -> list[Segment]:
     for item in items:
         grouper.add(item)
     return grouper.finish()
+
+
+def _is_mistagged(chunk: Chunk, text: str) -> bool:
+    """A tag is often chosen for its colours."""
+    is_pythons = re.search(r"(?m)^[ (\[]*(?:array|tensor|Array)\([-\[\d]|^\[+ *-?\d+\.|^Traceback \(|^>>> ", text)
+    return bool(is_pythons) and chunk.tag not in ("diff", "patch") and not re.search(r"(?m)[;{]$", text)
+
+
+def _uncommented_output(lines: list[str]) -> str:
+    """A block that holds nothing but an array behind comment signs."""
+    if not all(line.startswith("#") for line in lines if line):
+        return ""
+    rows = [line[1:] for line in lines]
+    valued = [row for row in rows if outputs.VALUE.search(row)]
+    is_array = all(re.match(r" *(?:\[|\w+\(\[)", row) and outputs.looks_like_output(row) for row in valued)
+    return textwrap.dedent("\n".join(rows)) if valued and is_array else ""
 
 
 def _is_another_language(items: list[Item]) -> bool:
@@ -64,6 +83,14 @@ def _add_context(segments: list[Segment], title: str) -> None:
     previous: Segment | None = None
     for segment in segments:
         if segment.kind != "prose":
+            # A verdict on a block of code, such as "Eager (correct):", is one on the output right below it.
+            is_answer = not lead and segment.kind == "output" and previous and previous.kind == "code"
+            if (
+                is_answer
+                and previous
+                and re.search(r"\((?:correct|wrong|incorrect|ok|buggy)\)\W*$", previous.lead, re.I)
+            ):
+                lead = previous.lead[previous.lead.rindex("(") :]
             segment.lead, segment.heading, previous = lead, heading, segment
             # "With this change it should print", a patch, and then the output.
             is_still_due = segment.kind == "command" or (segment.kind == "other" and cues.says_expected(lead))

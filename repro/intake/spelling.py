@@ -2,7 +2,9 @@
 
 import re
 
-from repro.intake.syntax import indent_of, parse_statement, split_comment
+from repro.intake.syntax import indent_of, parse_statement, scan, split_comment
+
+UNDERSCORES_RESTORED = "Restored the double underscores that Markdown took for bold."
 
 _TYPOGRAPHY = str.maketrans(
     "\u201c\u201d\u201e\u2018\u2019\u2013\u2212\uff08\uff09\uff0c\uff1a\uff1d", '"""' + "''" + "--(),:="
@@ -21,6 +23,11 @@ _SLASHED_REMARK = re.compile(
 )
 _ARROW = re.compile(r" (?:<-{1,9}|<={2,9}|\u2190|-{1,9}>|={1,9}>) ?")
 _QUESTION = re.compile(r" ?==? ?\?{1,5}$")
+_FULL_STOP = re.compile(r"(?<=\)) \.( +#.*|)$")  # some keyboards type it for two spaces
+_MANGLED_IMPORT = re.compile(
+    r"^(?:(?:Import|mport|improt|imoprt)(?= [a-z][\w.]*(?: as \w+)?$)|(From|rom)(?= [a-z][\w.]* import ))"
+)
+_HEADER = re.compile(r"\s*(?:def \w+\(.*\)|class \w+\([\w.]+\)|with \w+\.[\w.]+\(.*\)|for \w+ in range\(.*\))")
 _ESCAPED = re.compile(r"\\([_*#\[\]])")
 _PROSE_PRINT = re.compile(r"\s*print (?:it|this|that|them|out|is|of)\b")
 _MAX_MARKS_TRIED = 3
@@ -43,6 +50,11 @@ def respell(statement: str) -> tuple[str, str]:
         (_EXCEPT.sub(r"\1 as \2:", plain), "Rewrote Python 2 except clauses."),
         (_QUESTION.sub("", plain), "Turned a question about a value into an expression that shows it."),
         (plain.removesuffix("`") if plain.count("`") == 1 and "=" in plain else statement, "Removed a stray backtick."),
+        (re.sub(r"\*\*(init|name|main|call|len|getitem)\*\*", r"__\1__", plain), UNDERSCORES_RESTORED),
+        (_FULL_STOP.sub(r"\1", plain), "Removed a full stop after a statement."),
+        (_MANGLED_IMPORT.sub(_import_keyword, plain), "Restored the first word of an import."),
+        (_with_balanced_print(plain), "Balanced the brackets of a print."),
+        (f"{plain}:" if _HEADER.fullmatch(plain) else statement, "Added the colon that opens a block."),
         (_ESCAPED.sub(r"\1", plain), "Removed Markdown's backslash escapes."),
         *((text, "Turned // comments into # comments.") for text in _commented_from(_SLASHES, plain, keep=False)),
         *((text, "Turned remarks after arrows into comments.") for text in _commented_from(_ARROW, plain, keep=True)),
@@ -51,6 +63,19 @@ def respell(statement: str) -> tuple[str, str]:
         if text != statement and parse_statement(text) is not None:
             return text, repair
     return statement, ""
+
+
+def _import_keyword(found: re.Match[str]) -> str:
+    return "from" if found[1] else "import"
+
+
+def _with_balanced_print(statement: str) -> str:
+    """Only a print's last bracket has one possible place."""
+    code, comment = split_comment(statement)
+    if "\n" in statement or not re.match(r"\s*print\(", code) or not code.endswith((")", "]")):
+        return statement
+    balanced = {1: f"{code})", -1: code.removesuffix(")")}.get(scan(code)[0])
+    return f"{balanced}  {comment}".rstrip() if balanced else statement
 
 
 def _is_print_then_operator(statement: str) -> bool:

@@ -14,6 +14,8 @@ _INVISIBLE = re.compile(
 )
 _LINE_END = re.compile("\r\r?\n|[\r\x85\u2028\u2029]")
 _ENTITY = re.compile(r"&(?:amp;)?([a-zA-Z]{2,8}|#\d{1,6}|#[xX][0-9a-fA-F]{1,5});")
+# What a distributed launcher or a CI service puts before every line.
+_LOG_PREFIX = re.compile(r"^(?:\[rank\d{1,4}\]: ?|\[?\d{4}-\d\d-\d\dT[\d:.]{8,18}Z\]? )", re.M)
 _LEADING_SPACE = re.compile(r"^[ \t]+", re.M)
 _HTML = (
     (re.compile(r"<pre\b[^<>\n]{0,200}>(?:\s{0,8}<code\b[^<>\n]{0,200}>)?\n?", re.I), "\n```\n"),
@@ -86,7 +88,7 @@ def plain_characters(text: str) -> str:
 
 
 def clean(text: str) -> str:
-    text = _without_html_comments(_LINE_END.sub("\n", text))
+    text = _LOG_PREFIX.sub("", _without_html_comments(_LINE_END.sub("\n", text)))
     pieces = text.split("```")
     for tag, replacement in _HTML:
         pieces[::2] = [tag.sub(replacement, outside) if "<" in outside else outside for outside in pieces[::2]]

@@ -63,8 +63,9 @@ def _best(segments: list[Segment]) -> Choice:
     subject = framework_of((), prose) if len(programs) > 1 else None
     program = max(programs, key=lambda program: rank(program, subject))
     others = [other for other in programs if other is not program]
-    # Outputs that follow a mere excerpt still belong to the script.
-    strays = [output for other in others if not (other.runnable and other.observes) for output in other.outputs]
+    # Outputs that follow a mere excerpt still belong to the script, unless each has its own.
+    excerpts = [other for other in others if not (other.observes and (other.runnable or program.is_answered))]
+    strays = [output for other in excerpts for output in other.outputs]
     return Choice(program, others, [*early, *program.outputs, *strays])
 
 

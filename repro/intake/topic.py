@@ -162,6 +162,8 @@ def complains_of_values(report: Report) -> bool:
         return False
     if any(claim.raised and is_numerical_error(claim.raised) for claim in report.claims):
         return True
+    if report.expects_match and report.script:
+        return True
     if any(claim.role == "expected" or claim.judged == "wrong" for claim in report.claims):
         return True
     if report.script and any(not claim.raised and not claim.in_prose for claim in report.claims):
