@@ -12,9 +12,13 @@ from repro.values import Value
 from repro.verdict import CauseId, Outcome
 
 SCHEMA = 1
-OFF = ("off", "false", "no")
 _UNLABELLED = (Outcome.ERROR, Outcome.NOT_NUMERICAL)
 DEFAULT_LABELS = {name.value: f"repro:{name}" for name in (*Outcome, *CauseId) if name not in _UNLABELLED}
+
+
+def _is_off(value: object) -> bool:
+    """In any of YAML's spellings, or `False` would be taken for a label's name."""
+    return isinstance(value, str) and value.lower() in ("off", "false", "no")
 
 
 def _schema(number: int) -> int:
@@ -55,7 +59,7 @@ def _label_key(name: str) -> str:
 
 
 def _labels(value: object) -> object:
-    return dict.fromkeys(DEFAULT_LABELS, OFF[0]) if value in OFF else value
+    return dict.fromkeys(DEFAULT_LABELS, "off") if _is_off(value) else value
 
 
 def _as_list(value: object) -> object:
@@ -105,7 +109,7 @@ class PullRequests(_Section):
 class Config(_Section):
     format_version: Annotated[int, AfterValidator(_schema)] = Field(default=SCHEMA, alias="schema")
     auto: Annotated[
-        Literal["all", "collaborators", "label", "off"], BeforeValidator(lambda mode: "off" if mode in OFF else mode)
+        Literal["all", "collaborators", "label", "off"], BeforeValidator(lambda mode: "off" if _is_off(mode) else mode)
     ] = "all"
     auto_label: Label = "repro"
     permissions: Permissions = Permissions()
@@ -124,4 +128,4 @@ class Config(_Section):
     @property
     def label_names(self) -> dict[str, str]:
         """By outcome or cause."""
-        return {key: name for key, name in (DEFAULT_LABELS | self.labels).items() if name not in OFF}
+        return {key: name for key, name in (DEFAULT_LABELS | self.labels).items() if not _is_off(name)}

@@ -89,3 +89,10 @@ def test_arguments(line, arguments):
 def test_mistakes(line):
     with pytest.raises(UsageError):
         parse_arguments(line)
+
+
+@pytest.mark.parametrize("word", ["off", "Off", "False", "NO"])
+def test_each_of_yamls_words_for_off_turns_a_label_or_triage_off(word):
+    config = parse_config(f"auto: {word}\nlabels:\n  rounding: {word}")
+    assert (config.auto, "rounding" in config.label_names) == ("off", False)
+    assert parse_config(f"labels: {word}").label_names == {}
