@@ -9,7 +9,8 @@ from pathlib import Path
 
 from benchmarks.accuracy import CORPUS
 from benchmarks.minimising_padding import padded
-from cli.triage import Further, triage
+from bot.work import Work
+from cli.triage import triage
 from repro.intake.parse import parse_report
 from repro.options import Options
 
@@ -31,7 +32,7 @@ CASES = (
     "torch-linear-transposed-input",
     "torch-sinh-tensor-length",
 )
-MINIMISING = Further(bisect=False, minimize=True, newest=True, seconds=300)
+FOLLOW_UP_SECONDS = 300
 MIN_LINES_BEFORE = 100
 MAX_LINES_AFTER = 15
 MAX_MEDIAN_SECONDS = 60
@@ -42,8 +43,9 @@ def measure(name: str, keep: Path | None) -> tuple[bool, float]:
     """The time is the whole command's: the first verdict, the newest release, minimising and the regression test."""
     label = json.loads((CORPUS / name / "expect.json").read_text())
     report = padded(parse_report((CORPUS / name / "issue.md").read_text()))
+    work = Work(report=report, options=Options(minimize=True), follow_up_seconds=FOLLOW_UP_SECONDS)
     started = time.monotonic()
-    verdict = triage(report, Options(), MINIMISING, lambda _: None).verdict
+    verdict = triage(work, lambda _: None).verdict
     seconds = time.monotonic() - started
     if keep:
         (keep / f"{name}.json").write_text(verdict.model_dump_json(indent=2))

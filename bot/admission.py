@@ -21,12 +21,24 @@ log = logging.getLogger(__name__)
 def admit_command(
     trigger: Trigger, command: Command, repository: Repository, client: Client, host: Host
 ) -> Plan | None:
-    try:
-        config, fault = fetch_config(repository), ""
-    except ConfigError as error:
-        config, fault = Config(), str(error)
+    config, fault = _config_and_fault(repository)
     plan = _Admission(trigger, command, repository, client, host, config).decide(fault)
     return plan and plan.model_copy(update={"dry_run": config.dry_run})
+
+
+def excuse_command(trigger: Trigger, repository: Repository, host: Host) -> Plan | None:
+    """Reads neither the report nor its files, which are the likely cause of the crash."""
+    config, _ = _config_and_fault(repository)
+    if not Sender(trigger, repository, config.permissions, host).may_be_answered():
+        return None
+    return Plan(notice=wording.UNREADABLE_REPORT, kind="reply", dry_run=config.dry_run)
+
+
+def _config_and_fault(repository: Repository) -> tuple[Config, str]:
+    try:
+        return fetch_config(repository), ""
+    except ConfigError as error:
+        return Config(), str(error)
 
 
 class _Admission:

@@ -6,15 +6,16 @@ Each step is safe to run twice, and fails with the errors of bot.errors. The cal
 import logging
 
 from bot import wording
-from bot.admission import admit_command
+from bot.admission import admit_command, excuse_command
 from bot.automatic import admit_unasked
 from bot.client import Client
 from bot.comment import Thread
-from bot.follow_ups import next_plan, with_earlier_answer
+from bot.follow_ups import next_work, with_earlier_answer
 from bot.plan import Host, Plan
-from bot.publishing import fetch_labels, post_result, render
+from bot.publishing import fetch_labels, post_result
+from bot.rendering import render
 from bot.trigger import Event, Trigger
-from bot.work import Result
+from bot.work import Result, Step, Work
 
 log = logging.getLogger(__name__)
 
@@ -30,6 +31,14 @@ def admit(trigger: Trigger, client: Client, host: Host) -> Plan | None:
         return admit_unasked(trigger, repository, client, host)
 
 
+def excuse(trigger: Trigger, client: Client, host: Host) -> Plan | None:
+    """In place of an `admit` that keeps crashing. Whoever did not ask hears nothing."""
+    if trigger.command is None:
+        return None
+    with client.open_repository(trigger.issue.repository, trigger.installation_id) as repository:
+        return excuse_command(trigger, repository, host)
+
+
 def show_progress(trigger: Trigger, plan: Plan, step: str, client: Client) -> None:
     """Called now and then during a long experiment, and never after its `publish`."""
     if plan.dry_run:
@@ -43,9 +52,11 @@ def show_progress(trigger: Trigger, plan: Plan, step: str, client: Client) -> No
 
 def publish(trigger: Trigger, plan: Plan, result: Result | None, client: Client, host: Host) -> Plan | None:
     """`result` is None exactly when the plan had no work. Returns the plan that is to follow, if any."""
-    following = next_plan(plan, result, host) if result else None
-    result = with_earlier_answer(plan, result) if result else None
-    status = wording.describe_follow_up(following.work) if following and following.work else ""
+    following = None
+    if plan.work and result:
+        following = _if_it_may_run(next_work(plan.work, result.verdict), plan, host)
+        result = with_earlier_answer(plan.work, result)
+    status = wording.describe_follow_up(following) if following else ""
     text = "\n\n".join(filter(None, [status, render(plan, result)]))
     if plan.dry_run:
         log.info("%s: dry run, so this was not posted: %r", trigger.subject, text)
@@ -58,4 +69,10 @@ def publish(trigger: Trigger, plan: Plan, result: Result | None, client: Client,
                 thread.reply(trigger.order, text)
             elif thread.marker and thread.marker.status == "running":
                 thread.write_status(trigger.order, "cancelled", wording.CANCELLED)
-    return following
+    return plan.model_copy(update={"work": following}) if following else None
+
+
+def _if_it_may_run(work: Work | None, plan: Plan, host: Host) -> Work | None:
+    if work is None or host.is_superseded():
+        return None
+    return work if work.step is not Step.GPU or (plan.may_use_gpu and host.has_worker(work.queue)) else None

@@ -100,6 +100,12 @@ class FileStore:
             yield
 
 
+def open_store() -> FileStore:
+    from bot.settings import StorageSettings  # slow to import, and most runs from the command line have no files
+
+    return FileStore(StorageSettings.load().repro_data_dir)
+
+
 def _expired(status: os.stat_result) -> bool:
     return time.time() - status.st_mtime > KEEP_SECONDS
 

@@ -5,7 +5,6 @@ from urllib.parse import quote
 
 from github import UnknownObjectException
 
-from bot import wording
 from bot.checks import write_check
 from bot.client import Client, Repository, tolerating_refusal
 from bot.comment import Thread
@@ -14,20 +13,9 @@ from bot.events import read_issue
 from bot.labels import labels_for, relabel
 from bot.marker import Marker
 from bot.plan import Plan
+from bot.rendering import comparison_of
 from bot.trigger import Trigger
 from bot.work import Result
-from repro.render.comparison import render_comparison
-from repro.render.markdown import render_comment
-from repro.revisions.comparison import Change, Comparison
-
-
-def render(plan: Plan, result: Result | None) -> str:
-    if result is None:
-        return plan.notice
-    comparison = _comparison(plan, result)
-    if comparison is None:
-        return render_comment(result.verdict)
-    return render_comparison(comparison, plan.diff) + (wording.ONLY_THIS_HEAD if comparison.base else "")
 
 
 def post_result(
@@ -35,7 +23,7 @@ def post_result(
 ) -> None:
     """Unless it is final, the text starts with a line that says what is still running."""
     with client.open_repository(trigger.issue.repository, trigger.installation_id) as repository:
-        comparison = _comparison(plan, result) if result else None
+        comparison = comparison_of(plan, result) if result else None
         if comparison and plan.check and client.app_id:  # only an App may make check runs
             with tolerating_refusal(trigger.subject, "the check run"):
                 write_check(repository, client.app_id, comparison.head, trigger.order, comparison.change, text)
@@ -70,12 +58,3 @@ def fetch_labels(trigger: Trigger, repository: Repository) -> tuple[str, ...]:
     if None not in (now.id, trigger.issue.id) and now.id != trigger.issue.id:
         raise PermanentError("the issue was transferred")
     return now.labels
-
-
-def _comparison(plan: Plan, result: Result) -> Comparison | None:
-    """The commits are those of the sealed plan, whatever the worker says."""
-    request = plan.work.revisions if plan.work else None
-    if request is None:
-        return None
-    comparison = result.comparison or Comparison(change=Change.CANNOT_TELL, summary=result.verdict.summary)
-    return comparison.model_copy(update={"head": request.head, "base": request.base})

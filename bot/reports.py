@@ -8,10 +8,10 @@ from github.IssueComment import IssueComment
 from bot.attachments import fetch_attachments
 from bot.client import Repository
 from bot.config import Config
-from bot.file_store import FileStoreError
+from bot.file_store import FileStoreError, open_store
 from bot.marker import has_marker
 from bot.trigger import Issue
-from bot.work import Work, open_store
+from bot.work import Work
 from repro.intake.parse import parse_report
 from repro.intake.report import Report
 from repro.intake.text import MAX_CHARACTERS

@@ -9,8 +9,7 @@ from github import GithubException
 
 from bot.attachments import MB, FetchLimits, RefusedError, fetch_one
 from bot.client import Repository, raise_if_retryable
-from bot.file_store import FileStoreError
-from bot.work import open_store
+from bot.file_store import FileStoreError, open_store
 from repro.revisions.request import archive_name, short
 
 LIMITS = FetchLimits(file_bytes=300 * MB, total_bytes=300 * MB, seconds=240)  # the seconds are for all commits

@@ -1,19 +1,17 @@
 """What an experiment worker is given, does and returns. Nothing here names a destination or needs a secret."""
 
-from collections.abc import Callable
 from contextlib import ExitStack
 from enum import StrEnum
 from typing import Literal, Self
 
-from bot.file_store import FileStore, FileStoreError
-from bot.settings import StorageSettings
-from repro.engine import triage_report
-from repro.followup import follow_up
+from bot.file_store import FileStoreError, open_store
+from bot.host_paths import without_host_paths
+from repro.engine import Progress, triage_report
+from repro.followup import explain_no_follow_up, follow_up
 from repro.hardware.card import Card
 from repro.hardware.confirm import confirm_on_gpu
 from repro.intake.report import Report
 from repro.options import Options
-from repro.revisions.compare import compare_revisions
 from repro.revisions.comparison import Comparison
 from repro.revisions.request import Request
 from repro.sandbox.protocol import Runner
@@ -64,13 +62,7 @@ class Result(Value):
         return self.verdict.outcome.value
 
 
-def open_store() -> FileStore:
-    return FileStore(StorageSettings.load().repro_data_dir)
-
-
-def perform(
-    work: Work, progress: Callable[[str], None], runner: Runner | None = None, card: Card | None = None
-) -> Result:
+def perform(work: Work, progress: Progress, runner: Runner | None = None, card: Card | None = None) -> Result:
     """`progress` raises when the work is no longer wanted. `card` is the one that the runner has."""
     with ExitStack() as stack:
         try:
@@ -78,18 +70,26 @@ def perform(
             archives = stack.enter_context(open_store().staged(work.archives)) if work.archives else None
         except FileStoreError as error:
             return Result.failure(str(error))
-        options = work.options.model_copy(update={"files": files}) if files else work.options
+        options = work.options.model_copy(update={"files": files})
         if work.revisions and archives:
+            from repro.revisions.compare import compare_revisions  # slow to import, and only for commits
+
             found = compare_revisions(work.report, work.revisions, archives, options, runner=runner, progress=progress)
             comparison = found.model_copy(update={"caveats": work.caveats + found.caveats})
-            return Result(verdict=comparison.as_verdict(), comparison=comparison)
-        if work.earlier and work.step is Step.FOLLOW_UP:
-            options = options.model_copy(update={"seconds": work.follow_up_seconds or options.seconds})
-            return Result(verdict=follow_up(work.report, work.earlier, options, runner=runner, progress=progress))
-        if work.earlier and work.step is Step.GPU:
-            if card is None:
-                return Result.failure("The worker has no GPU.")
-            verdict = confirm_on_gpu(work.report, work.earlier, card, options, runner=runner, progress=progress)
-            return Result(verdict=verdict)
+            result = Result(verdict=comparison.as_verdict(), comparison=comparison)
+        else:
+            result = Result(verdict=_take_step(work, options, progress, runner, card))
+    return without_host_paths(result)
+
+
+def _take_step(work: Work, options: Options, progress: Progress, runner: Runner | None, card: Card | None) -> Verdict:
+    if work.earlier is None:
         verdict = triage_report(work.report, options, runner=runner, progress=progress)
-        return Result(verdict=verdict.model_copy(update={"caveats": work.caveats + verdict.caveats}))
+        return explain_no_follow_up(verdict.model_copy(update={"caveats": work.caveats + verdict.caveats}), options)
+    if work.step is Step.FOLLOW_UP:
+        options = options.model_copy(update={"seconds": work.follow_up_seconds or options.seconds})
+        return follow_up(work.report, work.earlier, options, runner=runner, progress=progress)
+    if card is None:
+        return Verdict(outcome=Outcome.ERROR, summary="The worker has no GPU.")
+    progress(f"Running on {card.name}")
+    return confirm_on_gpu(work.report, work.earlier, card, options, runner=runner, progress=progress)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cli.source import refuse
+from cli.output import refuse
 
 SILENCE = "no comment"
 MAX_TITLE_CHARACTERS = 60
@@ -22,8 +22,10 @@ def backfill(
     from bot.client import Client
     from bot.errors import PermanentError
     from bot.preview import Preview
+    from bot.rendering import render
     from bot.trigger import REPOSITORY_NAME
-    from cli.preview import load_settings, reading, run_plan
+    from bot.work import perform
+    from cli.preview import load_settings, reading
     from repro.intake.topic import complains_of_values
     from repro.render import words
     from repro.render.escaping import printable
@@ -49,10 +51,10 @@ def backfill(
                 continue
         outcome = said = SILENCE
         if complains_of_values(work.report):
-            previewed = run_plan(plan, work, lambda _: None)
-            outcome, said = previewed.result.outcome, words.headline(previewed.result.verdict)
+            result = perform(work, lambda _: None)
+            outcome, said = result.outcome, words.headline(result.verdict)
             if output:
-                (output / f"{issue.number}.md").write_text(previewed.comment)
+                (output / f"{issue.number}.md").write_text(render(plan, result), encoding="utf-8")
         tally[outcome] += 1
         title = " ".join(issue.title.split())[:MAX_TITLE_CHARACTERS]
         typer.echo(printable(f"{issue.number:<7} {title:<{MAX_TITLE_CHARACTERS}}  {said}"))

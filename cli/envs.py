@@ -1,9 +1,12 @@
 """`repro envs`: list, prebuild and prune the cached environments."""
 
 import time
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from cli.env_file import load_env_file
+from cli.output import fail, print_table, refuse
 
 if TYPE_CHECKING:
     from repro.environments.settings import Settings
@@ -13,6 +16,7 @@ app = typer.Typer(help="List, prebuild and prune the cached environments.", rich
 
 @app.callback(invoke_without_command=True)
 def default(context: typer.Context) -> None:
+    load_env_file()  # or it would manage another cache than the service's
     if context.invoked_subcommand is None:
         list_environments()
 
@@ -30,9 +34,7 @@ def list_environments() -> None:
         used = time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.last_used))
         numpy = entry.environment.packages.get("numpy", "")
         rows.append((entry.name, entry.environment.python_version, numpy, f"{entry.size / MB:,.0f} MB", used))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+    print_table(rows)
     total = sum(entry.size for entry in entries)
     typer.echo(f"{len(entries)} in {settings.cache}: {total / MB:,.0f} of {settings.cache_bytes / MB:,.0f} MB")
 
@@ -56,14 +58,14 @@ def build(
     for text in packages:
         package, pinned, version = text.partition("==")
         if package not in frameworks or (pinned and not parse_version(version)):
-            _fail(f"{text!r} is not NAME or NAME==VERSION, with NAME one of {', '.join(sorted(frameworks))}.")
+            refuse(f"{text!r} is not NAME or NAME==VERSION, with NAME one of {', '.join(sorted(frameworks))}.")
         reported = ReportedEnvironment(package=package, version=version or None, python=python)
         reports.append(Report(numerical=True, framework=frameworks[package], environment=reported))
     for report in reports:
         try:
             environment = environment_for(report)
         except EnvironmentUnavailableError as error:
-            _fail(str(error))
+            fail(str(error))
         remark = f" (standing in for {report.reported_version})" if environment.stand_in else ""
         typer.echo(f"{environment.package} {environment.version}{remark}: {environment.python}")
 
@@ -91,9 +93,4 @@ def _settings() -> "Settings":
     try:
         return load_settings()
     except EnvironmentUnavailableError as error:
-        _fail(str(error))
-
-
-def _fail(message: str) -> NoReturn:
-    typer.echo(f"repro: {message}", err=True)
-    raise typer.Exit(1)
+        fail(str(error))

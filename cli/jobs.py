@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from cli.env_file import load_env_file
+from cli.output import fail, print_table
+
 if TYPE_CHECKING:
     from workers.store import JobStore
 
@@ -39,10 +42,7 @@ def list_jobs(
     elif not rows:
         typer.echo("No jobs.")
     else:
-        table = [[name.upper() for name in rows[0]], *(list(row.values()) for row in rows[:limit])]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for line in table:
-            typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+        print_table([[name.upper() for name in rows[0]], *(list(row.values()) for row in rows[:limit])])
         if len(rows) > limit:
             typer.echo(f"{len(rows) - limit} more; raise --limit to see them.")
 
@@ -83,19 +83,17 @@ def cancel(name: JobName) -> None:
 
 @contextmanager
 def _store() -> Iterator["JobStore"]:
-    from dotenv import load_dotenv
     from redis import RedisError
 
     from bot.settings import SettingsError
     from workers.operating import JobActionError, find_store
 
-    load_dotenv(".env", interpolate=False)
+    load_env_file()
     try:
         yield find_store()
     except (SettingsError, JobActionError, RedisError) as error:
         hint = " Is the service running?" if isinstance(error, RedisError) else ""
-        typer.echo(f"repro jobs: {error}{hint}", err=True)
-        raise typer.Exit(1) from None
+        fail(f"{error}{hint}")
 
 
 def _row(job: dict[str, str]) -> dict[str, str]:

@@ -16,7 +16,7 @@ MAX_SHOWN_CHARACTERS = 100
 
 
 def parse(
-    source: Annotated[str, typer.Argument(help="A report file, a .py script, or - for standard input.")],
+    source: Annotated[str, typer.Argument(help="A report file, a .py script, - for standard input, or a GitHub URL.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Show the script, environment and outputs found in a report. Runs nothing."""

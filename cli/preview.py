@@ -1,40 +1,18 @@
-"""What the bot would say on an issue or a pull request, with nothing posted. Import it lazily: it loads the engine."""
+"""Reads issues and pull requests for the commands that post nothing. Import it lazily: it loads PyGithub."""
 
-import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-
-from dotenv import load_dotenv
-from rich.console import RenderableType
-from rich.markdown import Markdown
 
 from bot.client import Client
 from bot.config_file import ConfigError
 from bot.errors import PermanentError, RetryableError
 from bot.plan import Plan
 from bot.preview import Preview, read_url
-from bot.publishing import render
 from bot.settings import ApiSettings, SettingsError
-from bot.work import Result, Work, perform
-from cli.source import refuse
+from bot.work import Work
+from cli.env_file import load_env_file
+from cli.output import refuse
 from repro.render.escaping import printable
-from repro.render.terminal import render_terminal
-
-
-@dataclass(frozen=True)
-class Previewed:
-    result: Result
-    comment: str
-
-    def as_json(self) -> str:
-        """The verdict's fields and, for a pull request, `comparison`."""
-        fields = json.loads(self.result.model_dump_json())
-        extra = {"comparison": fields["comparison"]} if fields["comparison"] else {}
-        return json.dumps(fields["verdict"] | extra, indent=2)
-
-    def for_terminal(self) -> RenderableType:
-        return Markdown(self.comment) if self.result.comparison else render_terminal(self.result.verdict)
 
 
 @contextmanager
@@ -50,7 +28,7 @@ def reading(name: str) -> Iterator[None]:
 
 
 def load_settings() -> ApiSettings:
-    load_dotenv(".env", interpolate=False)
+    load_env_file()
     return ApiSettings.load()
 
 
@@ -60,8 +38,3 @@ def plan_url(url: str) -> tuple[Plan, Work]:
         repository, number = read_url(url, settings.github_api_url)
         preview = Preview(Client(settings), repository)
         return preview.plan(preview.fetch_issue(number))
-
-
-def run_plan(plan: Plan, work: Work, progress: Callable[[str], None]) -> Previewed:
-    result = perform(work, progress)
-    return Previewed(result, render(plan, result))

@@ -5,12 +5,12 @@ from typing import Annotated
 
 import typer
 
-from cli.source import is_url, load_report, refuse
-
-ERROR_EXIT = 1
+from cli.output import FAILURE_EXIT, refuse
+from cli.source import is_url, load_report
 
 
 def run(
+    context: typer.Context,
     source: Annotated[
         str, typer.Argument(help="A report file, a .py script, - for standard input, or a GitHub issue or PR URL.")
     ],
@@ -23,7 +23,9 @@ def run(
         bool, typer.Option(envvar="REPRO_TRY_NEWEST", help="Try an old release's fault on the newest one.")
     ] = True,
     python: Annotated[Path | None, typer.Option(help="Use this interpreter's environment, and build none.")] = None,
-    version: Annotated[str | None, typer.Option(help="Run this release, whatever the report names.")] = None,
+    release: Annotated[
+        str | None, typer.Option("--version", help="Run this release, whatever the report names.")
+    ] = None,
     repeat: Annotated[int | None, typer.Option(min=1, help="Processes to try for an intermittent fault.")] = None,
     seconds: Annotated[float, typer.Option(min=1, envvar="REPRO_BUDGET_SECONDS", help="Time budget.")] = 120,
     follow_up_seconds: Annotated[
@@ -38,28 +40,53 @@ def run(
 
     from rich.console import Console
 
-    from cli.triage import Further, showing_progress, triage, triage_url
-    from repro.options import Options
+    from bot.plan import Plan
+    from bot.work import Work
+    from cli.triage import Answer, showing_progress, triage
     from repro.verdict import Outcome
 
-    options = Options(seconds=seconds, memory_mb=memory_mb, release=version, repeat=repeat, python=python)
-    further = Further(bisect=bisect, minimize=minimize, newest=newest, seconds=follow_up_seconds)
+    flags = {
+        "bisect": bisect,
+        "minimize": minimize,
+        "newest": newest,
+        "python": python,
+        "release": release,
+        "repeat": repeat,
+        "seconds": seconds,
+        "memory_mb": memory_mb,
+        "follow_up_seconds": follow_up_seconds,
+    }
     with showing_progress() as progress:
-        answer = (
-            triage(report, options, further, progress) if report else triage_url(source, options, further, progress)
-        )
+        if report:
+            plan, work = Plan(), Work(report=report)
+        else:
+            from cli.preview import plan_url
+
+            plan, work = plan_url(source)
+            # The plan has weighed the variables against the repository's file. Only a flag wins over both.
+            flags = {name: value for name, value in flags.items() if _was_typed(context, name)}
+        if work.revisions and (bisect or minimize):
+            refuse("--bisect and --minimize need a report, and this is a pull request")
+        budget = flags.pop("follow_up_seconds", work.follow_up_seconds)
+        work = work.model_copy(update={"options": work.options.model_copy(update=flags), "follow_up_seconds": budget})
+        answer = Answer(plan, triage(work, progress))
     if as_json:
         typer.echo(answer.as_json())
     elif markdown:
-        typer.echo(answer.comment, nl=False)
+        typer.echo(answer.as_comment(), nl=False)
     else:
         Console().print(answer.for_terminal(), crop=False)
     if html:
         from repro.render.html import render_html
 
         try:
-            html.write_text(render_html(answer.verdict), encoding="utf-8")
+            html.write_text(render_html(answer.result.verdict), encoding="utf-8")
         except OSError as error:
             refuse(f"cannot write {html}: {(error.strerror or str(error)).lower()}")
-    if answer.verdict.outcome is Outcome.ERROR:
-        raise typer.Exit(ERROR_EXIT)
+    if answer.result.verdict.outcome is Outcome.ERROR:
+        raise typer.Exit(FAILURE_EXIT)
+
+
+def _was_typed(context: typer.Context, name: str) -> bool:
+    origin = context.get_parameter_source(name)
+    return origin is not None and origin.name == "COMMANDLINE"

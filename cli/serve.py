@@ -4,6 +4,9 @@ from typing import Annotated
 
 import typer
 
+from cli.env_file import load_env_file
+from cli.output import fail
+
 
 def serve(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port that receives webhooks.")] = 8000,
@@ -14,21 +17,18 @@ def serve(
 
     Settings come from the environment, then from a .env file in the current folder.
     """
-    from dotenv import load_dotenv
-
     from bot.settings import SettingsError
     from workers.logs import start_logging
     from workers.one_machine import run_service
     from workers.supervisor import ProgramFailedError
 
-    load_dotenv(".env", interpolate=False)
+    load_env_file()
     try:
         _check_settings()
         start_logging("serve")
         run_service(f"[{host}]:{port}" if ":" in host else f"{host}:{port}", workers)
     except (SettingsError, ProgramFailedError, OSError) as error:
-        typer.echo(f"repro serve: {error}", err=True)
-        raise typer.Exit(1) from None
+        fail(str(error))
 
 
 def _check_settings() -> None:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cli.source import refuse
+from cli.env_file import ENV_FILE
+from cli.output import refuse
 
 if TYPE_CHECKING:
     from bot.registration import App
 
-ENV_FILE = Path(".env")
 PRIVATE = 0o600
 
 

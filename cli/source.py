@@ -2,14 +2,12 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
-import typer
+from cli.output import refuse
 
 if TYPE_CHECKING:
     from repro.intake.report import Report
-
-BAD_INPUT_EXIT = 2
 
 
 def is_url(source: str) -> bool:
@@ -47,8 +45,3 @@ def _read(source: str, limit: int) -> bytes:
         return sys.stdin.buffer.read(limit)
     with Path(source).open("rb") as file:
         return file.read(limit)
-
-
-def refuse(message: str) -> NoReturn:
-    typer.echo(f"repro: {message}", err=True)
-    raise typer.Exit(BAD_INPUT_EXIT)

@@ -8,7 +8,8 @@ from socket import gethostname
 
 from redis import RedisError
 
-from bot.work import Result, Work, open_store, perform
+from bot.file_store import open_store
+from bot.work import Result, Work, perform
 from repro.hardware.card import Card
 from repro.sandbox.opening import open_runner
 from repro.sandbox.protocol import Runner, RunRequest, RunResult, SandboxUnavailableError

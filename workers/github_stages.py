@@ -10,9 +10,10 @@ from redis import RedisError
 from bot import conversation
 from bot.client import Client
 from bot.errors import PermanentError
+from bot.file_store import open_store
 from bot.plan import Plan
 from bot.trigger import Trigger
-from bot.work import Result, open_store
+from bot.work import Result
 from repro.verdict import Outcome
 from workers.asking import answer
 from workers.chores import Chores
@@ -58,6 +59,8 @@ class GitHubStages:
         failure = Result.failure("The bot could not publish its result.").model_dump_json()
         if job.stage is Stage.PUBLISH and job.result not in ("", failure):
             self.store.advance(job, Stage.PUBLISH, GITHUB_QUEUE, result=failure)
+        elif job.stage is Stage.ADMIT and (excuse := self._excuse(job)):
+            self._begin(job, excuse, outcome=Outcome.ERROR.value)
         else:
             self.store.finish(job, Ending.FAILED, job.error or f"{job.stage} kept stopping its worker")
 
@@ -74,6 +77,12 @@ class GitHubStages:
             self.store.finish(job, Ending.DECLINED)
         else:
             self._begin(job, plan)
+
+    def _excuse(self, job: Job) -> Plan | None:
+        if job.attempts > self.store.settings.repro_max_attempts + 1:  # the excuse has crashed too
+            return None
+        trigger = self.sealer.open(job.id, Trigger, job.trigger)
+        return conversation.excuse(trigger, self.client, _JobHost(self.store, job, trigger))
 
     def _begin(self, job: Job, plan: Plan, **fields: str | int) -> None:
         fields |= {"plan": self.sealer.seal(job.id, plan), "result": ""}

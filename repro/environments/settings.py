@@ -24,10 +24,14 @@ class Settings:
     conda: bool
 
 
-def load_settings() -> Settings:
+def cache_root() -> Path:
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
+    return Path(os.environ.get("REPRO_CACHE_DIR") or user_cache / "reprobot").expanduser().resolve()
+
+
+def load_settings() -> Settings:
     return Settings(
-        cache=Path(os.environ.get("REPRO_CACHE_DIR") or user_cache / "reprobot").expanduser().resolve(),
+        cache=cache_root(),
         cache_bytes=_megabytes("REPRO_CACHE_MB", DEFAULT_CACHE_MB),
         download_bytes=_megabytes("REPRO_DOWNLOAD_MB", DEFAULT_DOWNLOAD_MB),
         allowed=_allowed(os.environ.get("REPRO_ALLOWED_PACKAGES", "")),

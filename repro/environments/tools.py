@@ -14,6 +14,8 @@ MESSAGE_CHARACTERS = 500
 
 # The service's secrets are no business of an installer, nor is the bot's own Python set-up.
 _WITHHELD = ("GITHUB_", "REDIS_", "REPRO_", "PYTHON", "VIRTUAL_ENV", "CONDA_PREFIX")
+_ADDRESS = re.compile(r"\w+://[^\s`)]+")
+_FOLDER = re.compile(r"(?<![\w.])/(?:[^\s/`'\"]+/)+")
 
 
 def run_tool(
@@ -48,5 +50,5 @@ def uv(*arguments: str | Path) -> list[str | Path]:
 
 
 def _publishable(output: str) -> str:
-    """Errors end up in public comments, and an address may name a private index or carry its password."""
-    return " ".join(re.sub(r"\w+://[^\s`)]+", "<address>", output).split())[-MESSAGE_CHARACTERS:]
+    """Errors end up in public comments. An address may carry a private index's password, and a path a user's name."""
+    return " ".join(_FOLDER.sub(".../", _ADDRESS.sub("<address>", output)).split())[-MESSAGE_CHARACTERS:]

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from repro.engine import with_settings
-from repro.followup.wanted import wants_follow_up
+from repro.followup.wanted import explain_no_follow_up, wants_follow_up
 from repro.intake.report import Report
 from repro.options import Options
 from repro.sandbox.local import LocalRunner
@@ -25,11 +25,9 @@ def follow_up(
     progress: Callable[[str], None] | None = None,
 ) -> Verdict:
     """The verdict with what was found in `options.seconds`. What goes wrong becomes a note, and is not raised."""
-    asked = options.bisect or options.minimize
     if not wants_follow_up(verdict, options):
-        note = "The symptom did not show, so there was nothing to bisect or to minimise."
-        return verdict.model_copy(update={"follow_up_notes": (note,)}) if asked and verdict.matrix else verdict
-    if not asked:
+        return explain_no_follow_up(verdict, options)
+    if not (options.bisect or options.minimize):
         options = options.model_copy(update={"seconds": min(options.seconds, UNASKED_SECONDS)})
     # Most verdicts never get here, and need not pay for these imports.
     from repro.followup.bench import Bench

@@ -16,6 +16,14 @@ def wants_follow_up(verdict: Verdict, options: Options) -> bool:
     return options.bisect or options.minimize or newest_is_in_question(verdict, options)
 
 
+def explain_no_follow_up(verdict: Verdict, options: Options) -> Verdict:
+    """The verdict, with a note if a step was asked for and the runs gave it nothing to start from."""
+    if not (options.bisect or options.minimize) or not verdict.matrix or wants_follow_up(verdict, options):
+        return verdict
+    note = "The symptom did not show, so there was nothing to bisect or to minimise."
+    return verdict.model_copy(update={"follow_up_notes": (note,)})
+
+
 def newest_is_in_question(verdict: Verdict, options: Options) -> bool:
     is_fault = verdict.outcome is Outcome.REPRODUCED and not _is_expected(verdict)
     # A report that names no version has run on the newest.

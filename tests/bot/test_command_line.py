@@ -20,7 +20,7 @@ from cli.main import app
 from tests.support.git import GitRepository
 from tests.support.github import APP_LOGIN, MANIFEST_CODE, NEW_WEBHOOK_SECRET
 from tests.support.github_schemas import check
-from tests.support.reports import NO_SCRIPT, REPORT, SCRIPT, block
+from tests.support.reports import NO_SCRIPT, REPORT, SCRIPT, block, result
 from tests.support.service import REPRO
 
 
@@ -92,6 +92,27 @@ def test_an_issues_url_is_read_with_its_attachments_and_no_credentials(github):
     assert json.loads(repro("parse", url, "--json").stdout)["script"].strip() == SCRIPT
     assert json.loads(repro("run", url, "--json").stdout)["outcome"] == "not-reproduced"
     assert {each.method for each in github.log} == {"GET"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "seconds", "memory_mb", "newest"),
+    [
+        ((), 30, 2048, False),
+        (("--seconds", "120", "--newest"), 120, 2048, True),
+        (("--memory-mb", "4096"), 30, 4096, False),
+    ],
+)
+def test_a_flag_overrides_the_repositorys_file_and_a_variable_does_not(
+    github, monkeypatch, flags, seconds, memory_mb, newest
+):
+    github.config = "budget: {seconds: 30, memory_mb: 2048}"
+    github.open_issue(body=REPORT)
+    monkeypatch.setenv("REPRO_BUDGET_SECONDS", "60")
+    monkeypatch.setenv("REPRO_TRY_NEWEST", "0")
+    given = []
+    monkeypatch.setattr("cli.triage.perform", lambda work, *_: given.append(work.options) or result("not-reproduced"))
+    assert repro("run", f"{github.url}/acme/tensors/issues/1", *flags).exit_code == 0
+    assert [(each.seconds, each.memory_mb, each.newest) for each in given] == [(seconds, memory_mb, newest)]
 
 
 def test_a_pull_requests_url_gives_a_verdict_and_the_comparison(github, tmp_path):

@@ -5,6 +5,7 @@ import pytest
 from bot.work import Result, Step
 from repro.environments.provide import environment_for
 from repro.hardware.builds import SETTING
+from tests.followup.test_releases import CHECK, FROZEN, OLD
 from tests.hardware.test_confirm import AMPERE, PlayedCard
 from tests.planted.reports_mxnet import planted
 from tests.support.reports import REPORT, SCRIPT, block, result
@@ -32,6 +33,22 @@ def test_minimize_adds_a_smaller_script_to_the_posted_answer(github, bot):
     assert "unused" not in fuller.verdict.minimal_script
     assert fuller.verdict.minimal_script.strip() in comment.body
     assert (issue.bot_comments, comment.edits, "will be updated" in comment.body) == ([comment], 1, False)
+
+
+def test_bisect_adds_the_fix_and_a_regression_test_to_the_posted_answer(github, bot, monkeypatch):
+    # The other releases would each be a download.
+    monkeypatch.setattr("repro.followup.bench.releases", lambda report, at_hand: ["1.4.0", "1.9.1"])
+    issue = github.open_issue(body=f"On {OLD} the gradient is wrong, and this fails.\n\n{block(FROZEN + CHECK)}")
+    verdict = bot.finish(bot.say(issue, "/repro bisect")).verdict
+    [comment] = issue.bot_comments
+    assert (verdict.fixed_in, comment.edits, "will be updated" in comment.body) == ("1.9.1", 1, False)
+    assert "compare/1.4.0...1.9.1" in comment.body and verdict.regression_test.source.strip() in comment.body
+
+
+def test_bisect_says_when_there_is_nothing_to_bisect(github, bot):
+    issue = github.open_issue(body=REPORT)
+    bot.finish(bot.say(issue, "/repro bisect"))
+    assert "nothing to bisect" in issue.bot_comments[0].body
 
 
 def test_an_old_releases_fault_is_tried_on_the_newest_unasked_and_in_few_calls(github, bot):

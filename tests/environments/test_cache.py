@@ -10,6 +10,7 @@ from cli import envs
 from repro.environments.cache import Cache
 from repro.environments.provide import environment_for
 from tests.environments.shelf import report, run
+from tests.support.service import REPRO
 
 # Stops once the packages are installed and before the manifest is written.
 STALLED_BUILD = """
@@ -72,7 +73,15 @@ def test_damaged_records_and_a_lost_interpreter_are_rebuilt(shelf):
     assert environment_for(report("numpy", "2.4.6")) == first
 
 
-def test_the_command_builds_lists_and_prunes(shelf):
+def test_the_command_finds_the_services_cache_in_the_env_file(tmp_path):
+    (tmp_path / ".env").write_text(f"REPRO_CACHE_DIR={tmp_path}/cache\n")
+    listed = subprocess.check_output([REPRO, "envs"], cwd=tmp_path, env={"HOME": str(tmp_path)}, text=True)
+    assert listed.startswith(f"0 in {tmp_path}/cache:")
+
+
+def test_the_command_builds_lists_and_prunes(shelf, monkeypatch):
+    monkeypatch.chdir(shelf.folder)  # away from any real .env
+
     def repro_envs(*arguments):
         return CliRunner().invoke(envs.app, arguments)
 
@@ -85,4 +94,4 @@ def test_the_command_builds_lists_and_prunes(shelf):
     assert len(shelf.built()) == 1
     assert "0 kept" in repro_envs("prune", "--force").output
     refused = repro_envs("build", "stranger")
-    assert (refused.exit_code, "one of" in refused.output) == (1, True)
+    assert (refused.exit_code, "one of" in refused.output) == (2, True)

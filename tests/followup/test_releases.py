@@ -9,6 +9,7 @@ from repro.followup import bench, wants_follow_up
 from repro.options import Options
 from repro.render.markdown import render_comment
 from repro.verdict import Cause, Verdict
+from tests.support.plain_pytest import run_pytest
 from tests.support.probing import report_of
 
 OLD = "mxnet-mkl 1.4.0"
@@ -57,12 +58,15 @@ def test_the_newest_release_is_tried_unasked(frozen, followed):
     assert "**Next step:** Upgrade to 1.9.1." in render_comment(verdict)
 
 
-def test_bisecting_names_the_fix_and_verifies_a_test_on_both_sides(frozen, followed):
+def test_bisecting_names_the_fix_and_verifies_a_test_on_both_sides(frozen, followed, tmp_path):
     verdict = followed(frozen, bisect=True)
     test = verdict.regression_test
     assert (verdict.fixed_in, test.fails_on, test.passes_on) == ("1.9.1", OLD, "mxnet 1.9.1")
     assert "def test_convolution_" in test.source
     assert "(https://github.com/apache/mxnet/compare/1.4.0...1.9.1)" in render_comment(verdict)
+    for release, ending in [("1.4.0", "1 failed in"), ("1.9.1", "1 passed in")]:
+        python = environment_for(frozen[0], release=release).python
+        assert run_pytest(python, test.source, tmp_path / release).startswith(ending)
 
 
 @pytest.mark.parametrize(

@@ -109,4 +109,4 @@ def test_sigterm_hands_a_job_back_and_the_operator_cancels_and_retries_it(servic
     assert service.command("jobs", "retry", job_id).returncode == 0
     assert service.wait_for(job_id).outcome == "declined"
     refusal = service.command("jobs", "retry", "no-such-job")
-    assert (refusal.returncode, refusal.stderr) == (1, "repro jobs: There is no job 'no-such-job'.\n")
+    assert (refusal.returncode, refusal.stderr) == (1, "repro: There is no job 'no-such-job'.\n")

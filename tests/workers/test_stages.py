@@ -88,6 +88,28 @@ def test_a_job_that_keeps_killing_its_worker_ends_as_an_error(store, redis_serve
     assert "3 times" in issue.bot_comments[0].body
 
 
+@pytest.mark.parametrize(
+    ("sender", "deaths", "outcome", "replies"),
+    [("maintainer", 3, "error", 1), ("stranger", 3, "failed", 0), ("maintainer", 4, "failed", 0)],
+)
+def test_a_command_that_keeps_killing_the_github_worker_is_excused_to_whoever_may_be_answered(
+    github, store, issue, drain_github, sender, deaths, outcome, replies
+):
+    Inbox(store.settings, SecretStr(SECRET)).submit("a", make_trigger(github, issue, author=sender))
+    store.redis.hset("reprobot:job:a", "attempts", deaths)
+    drain_github()
+    assert store.get("a").outcome == outcome
+    assert ["the bot's fault" in comment.body for comment in issue.bot_comments] == [True] * replies
+
+
+def test_a_second_github_worker_takes_other_issues_while_the_first_is_held_up(github, store, issue, admit):
+    Inbox(store.settings, SecretStr(SECRET)).submit("downloading", make_trigger(github, issue))
+    assert store.claim("github").id == "downloading"
+    other = github.open_issue(body=REPORT)
+    assert (admit("same", issue).stage, admit("other", other).stage) == (Stage.ADMIT, Stage.EXPERIMENT)
+    assert (issue.comments[-1].reactions, other.comments[-1].reactions) == ([], ["eyes"])
+
+
 def test_a_newer_command_cancels_a_waiting_experiment(store, issue, admit):
     admit("a", issue)
     admit("b", issue)
