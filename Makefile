@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup redis chromium demo test lint lock accuracy bench
+.PHONY: setup redis chromium demo test test-install test-compose compose-inputs lint lock sample-comments
+.PHONY: accuracy bench bisection minimising faults burst service-delay
 
 setup: .venv/installed
 
@@ -24,6 +25,9 @@ chromium: setup
 test: setup redis chromium
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
+test-install: setup
+	$(BIN)/pytest tests/docs/check_pip.py
+
 lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -39,8 +43,6 @@ bench: setup
 
 lock:
 	$(BIN)/uv pip compile --quiet --python-version 3.11 --extra dev --no-header --no-annotate pyproject.toml -o requirements.txt
-
-.PHONY: test-compose compose-inputs faults burst service-delay sample-comments
 
 # make test-compose [BASE=IMAGE] [MICROMAMBA=IMAGE] [OFFLINE=1] [COMPOSE="docker compose"]
 test-compose: compose-inputs
@@ -68,8 +70,6 @@ service-delay: setup redis
 
 sample-comments: setup redis
 	$(BIN)/python -m scripts.sample_comments
-
-.PHONY: bisection minimising
 
 bisection: setup
 	$(BIN)/python -m benchmarks.bisection $(CASES)

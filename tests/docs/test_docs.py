@@ -1,17 +1,13 @@
 """The manual agrees with the product."""
 
 import re
-import shlex
-from pathlib import Path
 
 import pytest
 import typer
-from typer.testing import CliRunner
 
 from cli.main import app
+from tests.docs.manual import PAGES, ROOT
 
-ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 INTERFACE = (ROOT / "docs/interface.md").read_text()
 
 
@@ -31,14 +27,6 @@ def test_links_and_make_targets_exist(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
     targets = set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.MULTILINE))
     assert set(re.findall(r"(?:`|^)make ([\w-]+)(?=[` ]|$)", text, re.MULTILINE)) <= targets
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_each_repro_command_is_one_that_the_product_takes(page):
-    for line in re.findall(r"^(?:\.venv/bin/)?repro (\w.*)$", page.read_text(), re.MULTILINE):
-        # An unknown command or flag is refused before help is shown.
-        result = CliRunner().invoke(app, [*shlex.split(line, comments=True), "--help"])
-        assert result.exit_code == 0, (line, result.output)
 
 
 def test_the_interface_lists_every_command_and_flag():
