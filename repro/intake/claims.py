@@ -24,12 +24,12 @@ _HEADLESS_ASSERTION = re.compile(
     r"Items are not equal|Arrays are not|Tensor-likes are not|Mismatched elements)"
 )
 _CALLED = re.compile(r"(?i)\b(correct|right|wrong|incorrect) (?:result|output|value|answer|gradient)s?\b[\w ]*:$")
-_RESULT_ARROW = re.compile(r"(?m)^ *(?:[-=]{1,2}>|\u2192) ?|\n\.\.\.\Z")
+_RESULT_ARROW = re.compile(r"(?m)^ *(?:[-=]{1,2}>|\u2192) ?|\n\.\.\.\Z|^ic\| .{1,200}?: ")
 _PYTEST_SUMMARY = re.compile(r"(?m)^FAILED \S+::\S+ - (?:(\w+Error): |(?=assert ))(.*)")
 _VERSIONS_ROW = re.compile(r"(?m)^(?:\d+\.\d+\.\d[\w.+]{0,40}(?: |$)){2,6}$")
 _RUN_LABEL = re.compile(
-    r"(?i)[#=*\- ]*(?:(?:on|with|without|run|first|second|my|the) +)*"
-    r"(?:cpu|gpu|cuda|tpu|expected|actual|got|outputs?|results?|run|"
+    r"(?i)[#=*\- ]*(?:(?:on|with|without|run|first|second|my|the|what|i|we) +)*"
+    r"(?:cpu|gpu|cuda|tpu|expect(?:ed)?|actual|g[eo]t|outputs?|results?|run|"
     r"(?-i:[A-Z\d]+_[A-Z_\d]+)=\S+)\b[\w ()=]{0,30}?[:=*\- ]*"
 )
 
@@ -63,7 +63,7 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
         return []
     if not segment.fenced and not script and not re.search(r"\d\.\d|nan|inf|Error", text):
         return []
-    if not raised and cues.introduces_input(segment.lead):
+    if not raised and (cues.introduces_input(segment.lead) or cues.introduces_generated_code(segment.lead)):
         return []
     if not raised and (summary := _PYTEST_SUMMARY.search(text)):
         return [Claim(text=summary[0], raised=Raised(type=summary[1] or "AssertionError", message=summary[2]))]

@@ -25,6 +25,7 @@ _SOURCE = re.compile(
     r"(?i)(?:on |with )?(?:cpu|gpu|cuda|jax|(?:py)?torch|mxnet|ort|tvm|eager|jit|compiled|numpy|scipy|mpmath|reference)"
     r"(?::| gives| returns) *(?!\d+\.\d+\.\d)"
 )
+_ARROW = re.compile(r"[^\d=>]{0,60}?[-=]{1,2}> *")
 _EXPECTED_TOO = re.compile(
     r"(?i)[,;(/]? *(?:but )?\b(?:(?<!as )expected|should be|instead of|correct is)\b:? *(.*?)\)?$"
 )
@@ -130,6 +131,8 @@ def _read(comment: str, labels: frozenset[str]) -> list[Claim]:
     labelled = bool(first and first[0] in labels and outputs.looks_like_output(comment))
     if not labelled and (found_cue := _CUE.match(comment) or _SOURCE.match(comment)):
         cue, comment = found_cue[0], comment[found_cue.end() :]
+    if not labelled and not _STARTS_WITH_VALUE.match(comment) and cue and (arrow := _ARROW.match(comment)):
+        comment = comment[arrow.end() :]
     if not labelled and not _STARTS_WITH_VALUE.match(comment):
         return []
     is_expected = cues.says_expected(cue)

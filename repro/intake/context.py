@@ -3,6 +3,8 @@
 import ast
 import re
 import shlex
+from collections import Counter
+from collections.abc import Iterator
 
 from repro.intake import cues
 from repro.intake.names import USUAL_NAMES, names_in
@@ -14,9 +16,13 @@ MAX_STATED_NAMES = 6
 
 _COMMAND = re.compile(r"\bpython[\d.]* +(?!\S*(?:diagnose|collect_env|setup))[\w./-]+\.py +([^`\n#|>&;]{1,200})")
 _QUOTED_IMPORT = re.compile(r"(?<!`)`((?:from [\w.]{1,80} )?import [\w., ]{1,120})`")
+_PLAIN_ASSERTION = re.compile(r"self\.assert(?:True|False|AlmostEqual|(?:Less|Greater)(?:Equal)?)")
 _ARGUMENT = re.compile(r"-{0,2}[\w-]+(?:=[\w:,+-]+)?|(?:--[\w-]+=)?-?\d*\.\d+(?:e-?\d+)?|cuda:\d")
 _DEVICES = {
     ("torch", "device"): ('"cpu"', '"cuda"'),
+    ("torch", "dev"): ('"cpu"', '"cuda"'),
+    ("torch", "DEVICE"): ('"cpu"', '"cuda"'),
+    ("mxnet", "dev"): ("mx.cpu()", "mx.gpu()"),
     ("mxnet", "ctx"): ("mx.cpu()", "mx.gpu()"),
     ("mxnet", "context"): ("mx.cpu()", "mx.gpu()"),
 }
@@ -37,6 +43,7 @@ def supplied_statements(tree: ast.Module, framework: str | None, text: str, devi
             statements.append(span)
             supplied |= wanted
     statements += _stated_assignments([name for name in needed if name not in USUAL_NAMES | supplied], text)
+    statements += _stand_ins(tree, set(needed) - {statement.partition(" ")[0] for statement in statements})
     reads_arguments = any(
         dotted_name(node).endswith(("sys.argv", ".parse_args"))
         for node in nodes_of(tree)
@@ -45,6 +52,18 @@ def supplied_statements(tree: ast.Module, framework: str | None, text: str, devi
     if reads_arguments and (arguments := _arguments_in(text)):
         statements.append(f"sys.argv[1:] = {arguments!r}")
     return statements
+
+
+def _stand_ins(tree: ast.Module, needed: set[str]) -> Iterator[str]:
+    """A seed that only seeds, and a `self` that only asserts. PyTorch's `assertEqual` is not unittest's."""
+    calls = [node for node in nodes_of(tree) if isinstance(node, ast.Call)] if needed else []
+    reads = Counter(node.id for node in nodes_of(tree) if isinstance(node, ast.Name))
+    seeding = (call for call in calls if re.search(r"seed$|PRNGKey$|default_rng$|RandomState$", dotted_name(call.func)))
+    seeds = Counter(dotted_name(argument) for call in seeding for argument in call.args)
+    yield from (f"{name} = 0" for name in sorted(needed) if name.lower() == "seed" and seeds[name] == reads[name])
+    checks = sum(bool(_PLAIN_ASSERTION.fullmatch(dotted_name(call.func))) for call in calls)
+    if "self" in needed and checks == reads["self"]:
+        yield "self = unittest.TestCase()"
 
 
 def _stated_assignments(names: list[str], text: str) -> list[str]:

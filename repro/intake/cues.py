@@ -20,7 +20,8 @@ _EXPECTED = re.compile(
     r"attendu"
 )
 _GOT = re.compile(
-    r"(?i)\b(?:actual\w*|got|get|gives?|instead(?! of)|observed|current\w*|but|however|prints|returns)\b|实际|実際"
+    r"(?i)\b(?:actual\w*|got|get|gives?|instead(?! of)|observed|current\w*|as it is now|at present|but|however|prints|"
+    r"returns)\b|实际|実際"
 )
 _OWN_RUN = re.compile(r"(?i)\b(?:in my case|on my (?:machine|side|system)|for me|right now|at the moment)\b")
 _DISOWNS = re.compile(
@@ -45,6 +46,11 @@ _REFERENCE = re.compile(
     r"(?i)(?:\b(?:the (?:correct|right|true|exact) (?:output|result|value|answer|gradient)s? (?:is|are|would be))|"
     r"(?:^|, |\b(?:while|whereas|but|and) )(?:(?P<numpy>numpy)|scipy|matlab|mathematica|mpmath)(?: \w+ly)? "
     r"(?:gives|returns|prints|produces|yields|outputs))(?: this| instead| the following)?\W*$"
+)
+_GENERATED = re.compile(
+    r"(?i)\b(?:(?:generated|lowered|emitted|captured|traced) (?:\w+ )?(?:code|kernel|graph|source)|jaxpr|"
+    r"(?:stable)?hlo|"
+    r"(?-i:IR)|fx graph|assembly)s?(?: (?:is|are|looks like(?: this)?))?(?: as follows)?\W*$"
 )
 _BASELINE = re.compile(r"(?i)\b(?:without|w/o|unset|by default|default settings?|defaults?\b[):]*$)")
 _DEVICE_WORDS: dict[Device, re.Pattern[str]] = {
@@ -111,6 +117,10 @@ def explains(words: str) -> bool:
         r"(?i)output|result|print|error|\bsee\b|\bruns?\b|produc|show", words
     )
     return words.endswith(":") and len(words.split()) >= MIN_EXPLANATION_WORDS and not is_about_output
+
+
+def introduces_generated_code(words: str) -> bool:
+    return bool(_GENERATED.search(_last_sentence(words)))
 
 
 def introduces_input(words: str) -> bool:

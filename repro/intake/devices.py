@@ -37,6 +37,8 @@ def device_in_prose(sentences: list[str]) -> Device | None:
                 seen.add("gpu")
             elif re.search(r"(?i)\bcpu", part):
                 seen.add("cpu")
+    if not seen and re.search(r"(?i)\bzeros? on (?:the )?(?:gpu|cuda)", " ".join(sentences[:1])):
+        return "gpu"  # elsewhere a zero is a gap that has closed
     ranked: tuple[Device, ...] = ("tpu", "gpu", "cpu")
     return next((device for device in ranked if device in seen), None)
 
@@ -59,8 +61,9 @@ def device_of_fault(source: str, told: Device | None, framework: str | None, tex
 
 def gpu_is_the_reference(sentences: list[str], claims: list[Claim], source: str) -> bool:
     """Whether the report faults the CPU, and nowhere the GPU that its script also uses."""
+    lines = source.split("\n")
     verdicts = {verdict for sentence in sentences if not is_guess(sentence) for verdict in _verdicts(sentence)}
-    verdicts |= {(_device_of(claim, source), claim.judged) for claim in claims if claim.role == "got"}
+    verdicts |= {(_device_of(claim, lines), claim.judged) for claim in claims if claim.role == "got"}
     if ("gpu", "wrong") in verdicts or ("cpu", "right") in verdicts:
         return False
     opens_with_cpu = any(device == "cpu" for first in sentences[:1] for device, _ in _verdicts(first))
@@ -68,9 +71,10 @@ def gpu_is_the_reference(sentences: list[str], claims: list[Claim], source: str)
 
 
 def with_gpu_as_reference(claims: list[Claim], source: str) -> list[Claim]:
+    lines = source.split("\n")
     return [
         claim.model_copy(update={"judged": "right"})
-        if claim.role == "got" and not claim.raised and _only_from_gpu(claim, source)
+        if claim.role == "got" and not claim.raised and _only_from_gpu(claim, lines)
         else claim
         for claim in claims
     ]
@@ -86,10 +90,10 @@ def _verdicts(sentence: str) -> Iterator[tuple[Device | None, str | None]]:
         yield device, "wrong" if is_wrong else "right" if is_right else None
 
 
-def _device_of(claim: Claim, source: str) -> Device | None:
-    if claim.device or _only_from_gpu(claim, source):
+def _device_of(claim: Claim, lines: list[str]) -> Device | None:
+    if claim.device or _only_from_gpu(claim, lines):
         return claim.device or "gpu"
-    statement = source.split("\n")[claim.line - 1] if claim.line else ""
+    statement = lines[claim.line - 1] if claim.line else ""
     # Only a tensor shows its device. A plain number may come from either.
     return (
         "cpu"
@@ -98,7 +102,7 @@ def _device_of(claim: Claim, source: str) -> Device | None:
     )
 
 
-def _only_from_gpu(claim: Claim, source: str) -> bool:
+def _only_from_gpu(claim: Claim, lines: list[str]) -> bool:
     if claim.device:
         return claim.device == "gpu"
-    return bool(claim.line and cues.device_in_code(source.split("\n")[claim.line - 1]))
+    return bool(claim.line and cues.device_in_code(lines[claim.line - 1]))

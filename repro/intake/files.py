@@ -49,13 +49,17 @@ def needed_files(tree: ast.Module) -> tuple[str, ...]:
             continue
         values = [_fold(value, constants) for value in [*node.args, *(keyword.value for keyword in node.keywords)]]
         name = dotted_name(node.func)
-        if _WRITES.search(name) or (name == "open" and any(str(mode)[:1] in "wax" for mode in values[1:2] if mode)):
+        if is_write(name) or (name == "open" and any(str(mode)[:1] in "wax" for mode in values[1:2] if mode)):
             written.update(posixpath.normpath(value) for value in values if isinstance(value, str) and value)
         else:
             values = values or [None]
             values[0] = values[0] or _last_component(node, constants)
             read.update(dict.fromkeys(posixpath.normpath(path) for path in _paths_read(name, values)))
     return tuple(path for path in read if not _stems(path) & written and not path.startswith(("/proc/", "/dev/")))
+
+
+def is_write(function: str) -> bool:
+    return bool(_WRITES.search(function))
 
 
 def _stems(path: str) -> set[str]:

@@ -19,7 +19,7 @@ LITERAL_ASSIGNMENT = re.compile(
     r"\s*[\w.\[\]()]+ *= *(?:[-+\[(]*(?:[\d.]|nan|inf|True|False)|tensor\(|[aA]rray\()[^#]*$"
 )
 _CODE_LIKE = re.compile(
-    r"\s*(?:[\w.]+(?:, ?\w+)*(?:\[.{0,80}\])? [-+*/]?= |(?:def|class) \w+[(:]|[\w.]+\(.*[^\d\s.\])])"
+    r"\s*(?:[\w.]+(?:, ?\w+)*(?:\[.{0,80}\])? [-+*/]?= |(?:def|class) \w+[(:]|raise [A-Z]|[\w.]+\(.*[^\d\s.\])])"
 )
 _PASTED_INPUT = re.compile(r"\w+ = (?:torch\.)?tensor\(.*grad_fn=<")
 _PRINTS = re.compile(r"\bprint\b")
@@ -257,6 +257,6 @@ def _typed_lines(typed: str) -> list[Line]:
         segment.lines[0].text = segment.lines[0].text if typed.startswith("  ") else segment.lines[0].text.lstrip()
     if segment.repairs:
         segment.lines[0].repair = segment.repairs[0]
-    if re.fullmatch(r"(?:exit|quit)(?:\(\))?|\S+\?", typed.strip()) and kind_of(typed) != "value":
+    if re.fullmatch(r"(?:exit|quit)(?:\(\))?|\^[CDZ]|\S+\?", typed.strip()) and kind_of(typed) != "value":
         return [Line("")]
     return segment.lines

@@ -21,6 +21,9 @@ _ONLY_IF_CALLED = frozenset(
         "cpu",
         "gpu",
         "record",
+        "randn",
+        "rand",
+        "randint",
         "scan",
         "checkpoint",
         "jacobian",
@@ -76,6 +79,24 @@ def drop_unused_imports(draft: Draft, tree: ast.Module) -> None:
             if modules and not own.imported & used and not _ALWAYS_KEPT.intersection(modules):
                 draft.disable(statement.lineno - 1, statement.end_lineno or statement.lineno)
                 draft.notes.append(f"Removed the import of {', '.join(modules)}, which nothing uses.")
+            elif (
+                isinstance(statement, ast.Import)
+                and len(statement.names) > 1
+                and statement.lineno == statement.end_lineno
+            ):
+                _drop_unused_names(draft, statement, used)
+
+
+def _drop_unused_names(draft: Draft, statement: ast.Import, used: set[str]) -> None:
+    unused = [
+        alias
+        for alias in statement.names
+        if set(third_party((alias.name,))) - _ALWAYS_KEPT and (alias.asname or alias.name.partition(".")[0]) not in used
+    ]
+    if unused:
+        kept = [alias for alias in statement.names if alias not in unused]
+        draft.lines[statement.lineno - 1].text = ast.unparse(ast.Import(kept)) if kept else ""
+        draft.notes.append(f"Removed the import of {', '.join(alias.name for alias in unused)}, which nothing uses.")
 
 
 def hoist_future(draft: Draft, tree: ast.Module) -> None:

@@ -10,7 +10,6 @@ from repro.intake.names import names_in
 from repro.intake.syntax import dotted_name, indent_of, nodes_of
 
 _DEBUGGER = re.compile(r"(?:i?pdb|pudb|IPython)\b|(?:breakpoint|set_trace|embed)$")
-_OWN_MACHINE = "Removed set-up that only the reporter's machine needs."
 _PLOTTING = ("matplotlib", "seaborn", "pylab")
 _DRAWS = re.compile(r"(?:plt|ax\w*)\.(?:plot|semilog[xy]|loglog|scatter|imshow|hist)")
 _INPUT_CALL = re.compile(r"\b(?:raw_)?input\((?:[\"'][^\"'\n]*[\"'])?\)")
@@ -90,8 +89,6 @@ def _unwanted(statement: ast.stmt, plotting: set[str], bound: frozenset[str]) ->
         if all(module.startswith(_PLOTTING) for module in modules):
             plotting.update(alias.asname or alias.name.partition(".")[0] for alias in statement.names)
             return "Removed plotting."
-        if all(module.startswith("google.colab") for module in modules):
-            return _OWN_MACHINE
         if modules == ["common"] and any(alias.name == "with_seed" for alias in statement.names):
             return "Removed an import from the framework's test suite."
         return "Removed debugger calls." if all(_DEBUGGER.match(module) for module in modules) else ""
@@ -105,9 +102,6 @@ def _unwanted(statement: ast.stmt, plotting: set[str], bound: frozenset[str]) ->
     name = dotted_name(statement.value.func)
     if root_of(statement.value) in plotting or name in ("cv2.imshow", "cv2.waitKey"):
         return "Removed plotting."
-    paths = [str(argument.value) for argument in statement.value.args if isinstance(argument, ast.Constant)]
-    if name == "drive.mount" or (name == "os.chdir" and paths and re.match(r"/(?!tmp/?$)|~|[A-Z]:", paths[0])):
-        return _OWN_MACHINE
     if name in ("input", "raw_input") and name not in bound:
         return "Removed a wait for input()."
     if name in ("unittest.main", "pytest.main", "nose.runmodule", "run_tests", "absltest.main", "tvm.testing.main"):

@@ -17,6 +17,8 @@ LOOKAHEAD_FLOOR = 2000
 
 _PROMPT = re.compile(r"\s*(?:>>>|In ?\[[\d *]*\]:|\|\d+>|\(Pdb\)|ipdb>)(?: In ?\[\d+\]:)?(?: |$|(?=-?\w))")
 _SHORT_PROMPT = re.compile(r">{1,2} (?=\S)")
+_CELL_NUMBER = re.compile(r"^\[\d{1,3}\]:? (?=[^\W\d])")
+_DEBUGGER_PRINT = re.compile(r"^(\s*(?:\(Pdb\)|ipdb>) )pp? (?!=)")
 _MORE = re.compile(r"\s*(?:\.{3,5}:|\.\.\.|\u2026)(?: |$)")
 _SHOWN = re.compile(r"\s*Out ?\[\d*\]: ?")
 _ARRAY_ROW = re.compile(r"$| +[-\[\d.]")
@@ -128,7 +130,7 @@ class _Labeller:
             yield Item("script", script)
 
     def _prompted(self) -> Iterator[Item]:
-        typed = [_PROMPT.sub("", self._take(self.index + 1), count=1)]
+        typed = [_PROMPT.sub("", _DEBUGGER_PRINT.sub(r"\1", self._take(self.index + 1)), count=1)]
         in_block = opens_block(typed[0]) or typed[0].startswith("@")
         depth, quote, _ = scan(typed[0])
         marked = False
@@ -184,6 +186,9 @@ def _is_remark(line: str) -> bool:
 
 def _with_full_prompts(lines: list[str]) -> list[str]:
     """`>` or `>>`, typed by hand before statements, results or both. pytest marks a failing line with a wider gap."""
+    numbered = [kind_of(line[mark.end() :]) for line in lines if (mark := _CELL_NUMBER.match(line))]
+    if numbered.count("code") > 1 and "text" not in numbered:
+        return [_CELL_NUMBER.sub(">>> ", line) for line in lines]
     is_marked = any(map(_SHORT_PROMPT.match, lines))
     if not is_marked or any(_PROMPT.match(line) or outputs.starts_traceback(line) for line in lines):
         return lines

@@ -51,7 +51,7 @@ _ONNX = {
 }
 _BY_FRAMEWORK = {
     "mxnet": {
-        **_from("mxnet", "nd sym gluon autograd init npx ndarray symbol cpu gpu"),
+        **_from("mxnet", "nd sym gluon autograd init npx ndarray symbol cpu gpu util test_utils"),
         **_from("mxnet.gluon", "nn rnn Block HybridBlock Trainer Parameter"),
         **_from(
             "mxnet.gluon.nn",
@@ -76,6 +76,9 @@ _BY_FRAMEWORK = {
             "Parameter Module Sequential Linear Conv1d Conv2d Conv3d ConvTranspose2d BatchNorm1d BatchNorm2d "
             "LayerNorm GroupNorm Embedding ReLU LSTM GRU MultiheadAttention CrossEntropyLoss MSELoss",
         ),
+        **_from(
+            "torch", "randn rand randint zeros ones arange linspace eye manual_seed no_grad FloatTensor LongTensor"
+        ),
         **_from("torch.optim", "SGD Adam AdamW"),
         **_from("torch.func", "vmap jacfwd jacrev"),
         **_from("torch.autograd", "grad gradgradcheck Function"),
@@ -93,7 +96,8 @@ _BY_FRAMEWORK = {
     "jax": {
         **_from(
             "jax",
-            "lax jit grad vmap random jacfwd jacrev jacobian hessian value_and_grad jvp vjp custom_jvp custom_vjp",
+            "lax jit grad vmap random jacfwd jacrev jacobian hessian value_and_grad jvp vjp custom_jvp custom_vjp "
+            "device_put pmap tree_util",
         ),
         **_from("jax.random", "PRNGKey"),
         **_from("jax.lax", "scan fori_loop while_loop stop_gradient"),
@@ -111,7 +115,7 @@ _BY_FRAMEWORK = {
     },
 }
 # `T = 5` in one block and `T` in the next is a variable, not a forgotten import.
-_VARIABLES_TOO = "T R I same grad tensor init stats signal log record scan checkpoint jacobian hessian"
+_VARIABLES_TOO = "T R I same grad tensor init stats signal log rand util record scan checkpoint jacobian hessian"
 USUAL_NAMES = frozenset(_ANYWHERE).union(*_BY_FRAMEWORK.values()) - set(_VARIABLES_TOO.split())
 
 

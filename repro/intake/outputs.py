@@ -48,8 +48,9 @@ _ABOUT_SETUP = re.compile(
     r"__version__|version\.|get_device_name|is_available\(|num_gpus\(|feature_list|sys\.version|jax\.devices\(\)\)?$|"
     r"show_runtime|show_config|print_environment_info"
 )
-_PRINTED_LABEL = re.compile(r"\bprint[( ] ?f?[\"']([^\W\d][^\"'{%\\\n]{2,80})")
+_PRINTED_LABEL = re.compile(r"\b(?:print|log\w{0,4}\.info)[( ] ?f?[\"']([^\W\d][^\"'{%\\\n]{2,80})")
 _NOT_OUTPUT = re.compile(
+    r"(?i:outputs?|results?|logs?) \((?:\d+ )?[a-z]{3}[\w ]*\)$|"
     r"[#*|!]|- |.*\d\^\d|[a-z] [<>]=? \d+$|"
     r"\d\.(?: [^\W\d]|$)|(?i:cell|example|case|script|snippet|part|option) \d\.?$"
 )
@@ -108,7 +109,7 @@ def looks_like_output(line: str) -> bool:
         return bool(VALUE.search(line)) and not is_sentence(line) and not re.match(r"\[[^\W\d]{3,} ?\w*\] [A-Z]", line)
     if not VALUE.search(line) or is_sentence(line) or is_setup(line) or _NOT_OUTPUT.match(line):
         return False
-    ends_in_value = re.search(r"(?:[\d\])%]|\d\.|[\d\]],|nan|inf|True|False)$", line)
+    ends_in_value = re.search(r"(?:[\d\])%]|\d[.j]|[\d\]],|nan|inf|True|False)$", line)
     return (
         bool(ends_in_value)
         and "`" not in line

@@ -34,6 +34,7 @@ NO_SCRIPT = (
 )
 
 _NO_FILES: Mapping[str, bytes] = MappingProxyType({})
+_STRUCK_OUT = re.compile(r"~~[^~\n]{1,600}~~")
 _BOILERPLATE = re.compile(
     r"(?i)\((?:paste|list|brief|if you|please|a clear|provide|put)\b|- \[[ x]\]|_No response_|please (?:run|paste|"
     r"provide|copy|feel free)\b|"
@@ -142,7 +143,7 @@ def _with_script(report: Report, script: Script, alternatives: tuple[str, ...]) 
 def _sentences(segments: list[Segment], title: str) -> list[str]:
     lines = [line for segment in segments if segment.kind == "prose" for line in f"{segment.text}\n".split("\n")]
     kept = [line for line in lines[bool(title) :] if not _BOILERPLATE.match(line.strip())]
-    return [title] * bool(title) + cues.clauses("\n".join(kept))
+    return [title] * bool(title) + cues.clauses(_STRUCK_OUT.sub("", "\n".join(kept)))
 
 
 def _as_written(own: list[Segment], text: str, segments: list[Segment]) -> str:

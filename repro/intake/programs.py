@@ -1,7 +1,8 @@
 """Decides which blocks of code make one program, which are alternatives, and which program shows the fault."""
 
+import ast
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from repro.intake import cues, outputs, shell
 from repro.intake.aliases import alias_imports
@@ -14,6 +15,7 @@ from repro.intake.syntax import parse, split_comment
 from repro.intake.typos import misspellings
 
 MAX_PROGRAMS = 20
+MAX_CLASS_LINES = 200  # the class is read again for each block that adds to it
 MAX_WISH_LEAD_CHARACTERS = 40
 
 _OBSERVES = re.compile(r"^[^#\n]*(?:\bprint\b|assert|allclose|\braise\b|gradcheck|check_\w+\()", re.M)
@@ -21,6 +23,7 @@ _ENDS_IN_EXPRESSION = re.compile(r"(?!import |from |return )[\w(][^=]*(?:[=!<>]=
 _PREFERRED = re.compile(
     r"(?i)minimal|simple[rs]|smaller|shorter|reduced|correct(?:ed|ion)|\b(?:edit|update)d?\b|whole|full|complete"
 )
+_GENERATED = re.compile(r"async_compile|triton_(?:poi|red|per)_fused")
 _KILLED = re.compile(r"core dumped|Segmentation fault")
 _NO_NAMES = Names(frozenset(), frozenset(), (), (), star_import=False)
 
@@ -94,7 +97,9 @@ def find_programs(segments: list[Segment]) -> tuple[list[Program], list[Segment]
 def _has_its_own_output(excerpt: Segment, program: Program) -> bool:
     """Whether the output after a block that was left out is that block's, because the script's came before."""
     is_new = not _statements(excerpt) <= program.statements
-    return program.is_answered and is_new and bool(_OBSERVES.search(excerpt.text)) and not excerpt.quoted
+    tree = parse(excerpt.text)
+    is_variant = bool(tree and (bound := names_in(tree).bound) and bound <= program.bound)
+    return program.is_answered and is_new and bool(is_variant or _OBSERVES.search(excerpt.text)) and not excerpt.quoted
 
 
 def _place(part: Segment, programs: list[Program]) -> bool:
@@ -105,6 +110,8 @@ def _place(part: Segment, programs: list[Program]) -> bool:
     names = names_in(tree) if tree else _NO_NAMES
     if not programs:
         programs.append(Program())
+    elif tree and _holds_methods_of(tree, programs[-1].parts[-1]):
+        part = _with_methods(programs[-1].parts.pop(), part)
     elif _only_asks_about_setup(part):
         return False
     elif _is_wish(part, names, programs[-1]):
@@ -121,6 +128,26 @@ def _place(part: Segment, programs: list[Program]) -> bool:
         return False
     programs[-1].add(part, names)
     return True
+
+
+def _holds_methods_of(tree: ast.Module, earlier: Segment) -> bool:
+    """Whether a block goes on with the class at the end of the one before, and redefines none of its methods."""
+    methods = [
+        n.name for n in tree.body if isinstance(n, ast.FunctionDef) and [a.arg for a in n.args.args[:1]] == ["self"]
+    ]
+    before = parse(earlier.text) if len(methods) == len(tree.body) and len(earlier.lines) <= MAX_CLASS_LINES else None
+    last = before.body[-1] if before and before.body else None
+    if not isinstance(last, ast.ClassDef):
+        return False
+    own = {node.name for node in last.body if isinstance(node, ast.FunctionDef)}
+    return bool(own) and own.isdisjoint(methods)
+
+
+def _with_methods(whole: Segment, methods: Segment) -> Segment:
+    margin = min(re.findall(r"(?m)^( +)def ", whole.text), key=len, default="    ")
+    lines = [replace(line, text=(margin + line.text).rstrip()) for line in methods.lines]
+    repairs = [*whole.repairs, *methods.repairs, "Put methods back in the class that the block before them opens."]
+    return replace(whole, lines=[*whole.lines, *lines], repairs=repairs)
 
 
 def _only_asks_about_setup(part: Segment) -> bool:
@@ -162,6 +189,8 @@ def _is_illustration(part: Segment, names: Names, program: Program) -> bool:
         return True
     if not program.runnable:
         return False
+    if program.observes and (cues.introduces_generated_code(part.lead) or _GENERATED.search(part.text)):
+        return program.is_answered or not _observes(part)
     if not program.observes:
         # A script that only raises shows nothing, and yet is whole.
         is_fragment = names is _NO_NAMES or bool(set(names.needed) - program.bound - USUAL_NAMES)

@@ -11,11 +11,13 @@ _INTERMITTENT = re.compile(
     r"(?i)\b(?:intermittent\w*|sporadic\w*|flaky|now and then|randomly (?!init|gen|sampl|"
     r"chos)|at random|"
     r"non-?determinis\w+|run[ -]to[ -]run|(?:between|across) (?:\w+ )?(?:runs|passes|calls|executions)|on the next run|"
-    r"once in a while|every (?:few|so often)|some runs|(?:out of|in) \d+ runs|not (?:repeatable|reproducible)|"
+    r"once in a while|(?:once|one time|\d+ times?) (?:in|out of) (?:\d+|ten|twenty|a hundred)\b|every (?:few|"
+    r"so often)|some runs|(?:out of|in) \d+ runs|not (?:repeatable|reproducible)|"
     r"same twice|keeps changing|"
     r"(?:differ|chang|var[yi]|moves?)\w* (?:\w+ ){0,4}(?:each|every) (?:time|run|call)|(?:each|every) (?:time|"
     r"run)\b.{0,40}\bdiffer)|有时|偶尔|每次.{0,12}不"
 )
+_DENIED = re.compile(r"(?i)(?:\bnot|n't|\bno) (?:an? |just )?(?:flaky|intermittent|non-?determinis)\w*")
 _SOMETIMES = re.compile(r"(?i)\b(?:sometimes|occasional\w*)")
 _BY_INPUT = re.compile(
     r"(?i)\b(?:(?:for|with|on|at) (?:some|certain|particular|specific|a few) (?:\w+ )?|depend\w* on (?:the |"
@@ -96,7 +98,9 @@ def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
 
 def is_intermittent(sentences: list[str]) -> bool:
     """ "Sometimes" counts, unless the report also says that it is the input which decides."""
-    told = [sentence for sentence in sentences if not re.match(r"(?i)i (?:suspect|think|guess)", sentence)]
+    told = [
+        _DENIED.sub("", sentence) for sentence in sentences if not re.match(r"(?i)i (?:suspect|think|guess)", sentence)
+    ]
     if any(map(_INTERMITTENT.search, told)):
         return True
     return any(map(_SOMETIMES.search, told)) and (

@@ -4,7 +4,7 @@ import ast
 import re
 from dataclasses import replace
 
-from repro.intake import imports, interaction, outputs, typos
+from repro.intake import fragments, imports, interaction, outputs, portability, typos
 from repro.intake.context import supplied_statements
 from repro.intake.draft import Draft
 from repro.intake.entry_points import calls_to_append, shows_a_result
@@ -12,7 +12,7 @@ from repro.intake.listing import Line, source_of
 from repro.intake.names import names_in
 from repro.intake.renamed import respelled
 from repro.intake.report import Device
-from repro.intake.syntax import parse, split_comment
+from repro.intake.syntax import nodes_of, parse, split_comment
 from repro.intake.topic import is_numerical_error
 
 _EXCEPTION = re.compile(r"\w(?:Error|Exception)\b|Traceback|Check failed")
@@ -25,7 +25,13 @@ def repair(lines: list[Line], framework: str | None, text: str, device: Device |
     _skip_slips(draft)
     steps = (
         typos.restore_underscores,
+        fragments.define_before_use,
+        fragments.keep_last_value,
+        fragments.drop_final_return,
         typos.correct_names,
+        portability.remove_setup,
+        portability.write_in_place,
+        portability.print_plainly,
         interaction.print_plotted,
         interaction.remove_interaction,
         _respell,
@@ -64,7 +70,11 @@ def _skip_slips(draft: Draft) -> None:
 
 
 def _respell(draft: Draft, tree: ast.Module) -> None:
+    has_own = any(isinstance(node, ast.FunctionDef) and node.name.startswith("iter") for node in nodes_of(tree))
     for line in draft.lines:
+        if not has_own and (plain := re.sub(r"\.iter(items|keys|values)\(\)", r".\1()", line.text)) != line.text:
+            line.text = plain
+            draft.notes.append("Replaced Python 2's dictionary methods.")
         code, comment = split_comment(line.text)
         if (renamed := respelled(code, draft.framework)) != code:
             line.text = f"{renamed}  {comment}".rstrip()

@@ -11,11 +11,13 @@ from repro.intake.listing import Segment, lines_of
 from repro.intake.neighbours import settle
 
 _FOREIGN_TAGS = re.compile(r"c|cpp|c\+\+|cc|cuda|cu|java|scala|r|julia|js|json|ya?ml|cmake|diff|patch|mlir|llvm|cs")
+_LOGGED = re.compile(r"(?m)^INFO:\w+:(.*)")
 _HEADING = re.compile(r"#{1,6} +(.+)|\*\*([^*]+)\*\*:?$")
 
 
 def read_segments(text: str) -> list[Segment]:
     labels = outputs.printed_labels(text)
+    text = _LOGGED.sub(lambda row: row[1] if row[1].startswith(labels) else row[0], text)
     segments = [segment for chunk in split_chunks(text) for segment in read_chunk(chunk, labels)]
     _add_context(segments, title=text.partition("\n")[0] if text.startswith("# ") else "")
     return settle(segments)

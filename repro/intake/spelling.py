@@ -1,8 +1,9 @@
 """Repairs to one statement that is not Python 3 as it was pasted."""
 
 import re
+from keyword import iskeyword
 
-from repro.intake.syntax import indent_of, parse_statement, scan, split_comment
+from repro.intake.syntax import indent_of, kind_of, parse_statement, scan, split_comment
 
 UNDERSCORES_RESTORED = "Restored the double underscores that Markdown took for bold."
 
@@ -13,6 +14,9 @@ _PRINT = re.compile(
     r"(\s*(?:(?:if|for|else)\b[^:'\"]{0,200}: ?)?)print(?: +(?![(=])|(?=[\"'])| (?=\(.*\) *[%.,]))(.*)", re.S
 )
 _EXCEPT = re.compile(r"(\s*except [\w.]+), *(\w+):")
+_RAISE = re.compile(r"^(\s*raise \w+), *(.+)")
+# Outside brackets and strings, Python puts two words side by side only where one is a keyword.
+_WORD_GAP = re.compile(r"""'[^']*'|"[^"]*"|[(\[{]|[)\]}]|(?<=[\w)\]'"]) +(?=([A-Za-z_]\w*))""")
 _MAGIC = re.compile(r"\s*(?:%%?[a-z_]{2,}(?: |$)|![a-z./]|get_ipython\(\))")
 _TIMED = re.compile(r"(\s*)%time(?:it)? +(?:-\w ?\d* +)*(.+)")
 _ENV_MAGIC = re.compile(r"(\s*)%(?:set_)?env +(\w+)[= ]+[\"']?([^\"']*)[\"']?")
@@ -47,6 +51,9 @@ def respell(statement: str) -> tuple[str, str]:
     attempts = [
         (plain, "Replaced typographic quotes and punctuation."),
         (_print_as_call(plain), "Rewrote Python 2 print statements as calls."),
+        (_RAISE.sub(r"\1(\2)", plain), "Rewrote Python 2 raise statements."),
+        (re.sub(r"(?<![\w.'\"])(\d+)L\b", r"\1", _print_as_call(plain)), "Removed the L from Python 2 integers."),
+        (_unflattened(plain), "Split statements that were pasted on one line."),
         (_EXCEPT.sub(r"\1 as \2:", plain), "Rewrote Python 2 except clauses."),
         (_QUESTION.sub("", plain), "Turned a question about a value into an expression that shows it."),
         (plain.removesuffix("`") if plain.count("`") == 1 and "=" in plain else statement, "Removed a stray backtick."),
@@ -63,6 +70,24 @@ def respell(statement: str) -> tuple[str, str]:
         if text != statement and parse_statement(text) is not None:
             return text, repair
     return statement, ""
+
+
+def _unflattened(statement: str) -> str:
+    """A script of simple statements whose line breaks became spaces."""
+    if "\n" in statement or not re.match(r"import \w|from [\w.]+ import ", statement):
+        return statement
+    pieces, depth, start = [], 0, 0
+    for token in _WORD_GAP.finditer(statement):
+        depth += (token[0] in ("(", "[", "{")) - (token[0] in (")", "]", "}"))
+        if depth or not token[1]:
+            continue
+        words = statement[start : token.start()].split()
+        opens = token[1] in ("from", "assert") or (token[1] == "import" and (words[0] != "from" or "import" in words))
+        if not iskeyword(words[-1]) and (opens or not iskeyword(token[1])):
+            pieces.append(statement[start : token.start()])
+            start = token.end()
+    pieces.append(statement[start:])
+    return "\n".join(pieces) if all(kind_of(piece) == "code" for piece in pieces) else statement
 
 
 def _import_keyword(found: re.Match[str]) -> str:

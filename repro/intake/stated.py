@@ -47,14 +47,16 @@ _EXPECTED_QUANTITY = re.compile(
     rf" (?:of|to(?= [a-z])) {_FILLER}{_VALUE}"
 )
 _BY_RIGHTS = re.compile(
-    r"(?i)(?:\bdefined (?:as|to be)|\b(?:while|whereas|but|when|although) the (?:real )?answer is|"
+    r"(?i)(?:\bdefined (?:as|to be)|\bused to (?=produce|give|return|print|be\b)|\b(?:while|whereas|but|when|"
+    r"although) the (?:real )?answer is|"
     r"(?<!should )(?<!to )\b(?:g[eo]ts?|gives|returns|prints) [-`\[\]\d.e, ]{1,80}? (?:and |but )?not(?= [-\d\[`])|"
     r"\bshould be [-+*/()\d. ]{3,80}=|"
     r"\b(?:correct|right|true|exact|real) (?:sum|mean|total|product|norm|loss|derivative|one) (?=is|would|being))"
     rf" ?{_FILLER}{_VALUE}"
 )
-_EXPECTED_AFTER = re.compile(rf"(?i)\({_VALUE} expected\)")
+_EXPECTED_AFTER = re.compile(rf"(?i)(?:\(|^){_VALUE} (?:expected\)|is what (?:i|we)(?:'d| would)? expect)")
 _THOUSANDS = re.compile(r"(?<=[a-z] )\d{1,3}(?:,\d{3}){1,6}(?![\d,]\d)")
+_SIMPLE_FRACTION = re.compile(r"(?<= be )(-?\d{1,3})/([1-9]\d{0,2})(?=[.,]? |\.?$)(?! of\b)")
 _BOLD = re.compile(r"(?<![\w)*])\*\*(?=\S)([^*]{1,200})(?<=\S)\*\*(?!\w)")
 _AGREEMENT = re.compile(
     r"(?i)\b(?:should|ought to|must|supposed to|expect\w*(?: [\w`.]+){0,6} to)(?: (?:all|both|always|exactly))? "
@@ -75,7 +77,8 @@ _GOT = re.compile(
     r"results?(?=:)|actual|(?:result|output|value) (?:is|was))\b[ :*]+" + _FILLER + _VALUE
 )
 _STATED = re.compile(
-    rf"(?i)(?:(?<=\)`) (?:is|=|==|->) |\b(?:is|are|was) (?=.{{1,60}} (?:instead of|rather than))){_FILLER}{_VALUE}"
+    rf"(?i)(?:(?<=\)`) (?:is|=|==|->) |\b(?:result|output|gradient|grad)s? (?:is|are) (?=all (?:zero|nan|inf))|"
+    rf"\b(?:is|are|was) (?=.{{1,60}} (?:instead of|rather than))){_FILLER}{_VALUE}"
 )
 _WORKED_OUT = re.compile(
     r"(?i)\b(?:by hand|on paper|analytically|mathematically|in exact arithmetic|in theory)\b"
@@ -111,6 +114,7 @@ def prose_claims(sentences: list[str], framework: str | None, has_pasted_output:
 
 def _plain(sentence: str) -> str:
     unmarked = _BOLD.sub(r"\1", sentence).replace("\u2212", "-")
+    unmarked = _SIMPLE_FRACTION.sub(lambda found: f"{int(found[1]) / int(found[2]):.8g}", unmarked)
     return _THOUSANDS.sub(lambda number: number[0].replace(",", ""), unmarked)
 
 

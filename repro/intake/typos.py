@@ -11,6 +11,7 @@ from repro.intake.spelling import UNDERSCORES_RESTORED
 from repro.intake.syntax import nodes_of
 
 MAX_TYPOS = 2  # a script that lacks more names is an excerpt
+MAX_NAME_CHARACTERS = 60
 MIN_NAME_CHARACTERS = 4  # `x` and `xx`, or `ab` and `ba`, are two variables
 
 _ALWAYS_KNOWN = frozenset({"print", "range", "True", "False", "None"})
@@ -34,7 +35,7 @@ def misspellings(tree: ast.Module) -> dict[str, str]:
         libraries = _LIBRARIES & {*names.imported, *names.needed} if name in owners else set()
         meant = {known for known in {*libraries, *_ALWAYS_KNOWN} if _is_slip(name, known)}
         meant |= {known for known in libraries if len(known) > MIN_NAME_CHARACTERS and _lacks_a_letter(known, name)}
-        if reads[name] == 1:
+        if reads[name] == 1 and len(name) <= MAX_NAME_CHARACTERS:
             meant |= {known for known in names.bound if _means_variable(name, known, is_read=bool(reads[known]))}
         if len(meant) != 1:
             return {}
