@@ -27,7 +27,8 @@ _SOURCE = re.compile(
 )
 _ARROW = re.compile(r"[^\d=>]{0,60}?[-=]{1,2}> *")
 _EXPECTED_TOO = re.compile(
-    r"(?i)[,;(/]? *(?:but )?\b(?:(?<!as )expected|should be|instead of|correct is)\b:? *(.*?)\)?$"
+    r"(?i)[,;(/]? *(?:but )?\b(?:(?<!\bas )expected|should be|instead of|correct is|(?:numpy|scipy) (?:gives|"
+    r"returns))\b:? *(.*?)\)?$"
 )
 _GOT_TOO = re.compile(r"(?i)[,;] *(?:but )?(?:i )?(?:got|gets?|actual|prints|returns)\b:? *(.*)$")
 _STARTS_WITH_VALUE = re.compile(

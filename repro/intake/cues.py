@@ -15,7 +15,7 @@ _BAD = r"(?:wrong(?:ly)?|incorrect(?:ly)?|bad|bug(?:gy)?|broken|fail(?:s|ed|ing|
 _RIGHT = re.compile(rf"(?i)\b{_GOOD}\b|[\u2713\u2714\u2705]|(?<!不)正确|(?<!不)正常")
 _WRONG = re.compile(rf"(?i)\b{_BAD}\b|{_NEGATED}{_GOOD}\b|\?\?|[\u2717\u274c]|错误|不对|不正[确常]")
 _EXPECTED = re.compile(
-    r"(?i)(?<!as )(?<!un)\bexpect\w*|\bshould\b|\bought\b|\bdesired\b|\bwant(?:ed)?\b|(?:instead of|rather than):?$|"
+    r"(?i)(?<!\bas )(?<!un)\bexpect\w*|\bshould\b|\bought\b|\bdesired\b|\bwant(?:ed)?\b|(?:instead of|rather than):?$|"
     r"期望|期待|예상|기대|ожида|预期|应该|erwart|esperad|"
     r"attendu"
 )

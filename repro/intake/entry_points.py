@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from copy import deepcopy
+from functools import lru_cache
 
 from repro.intake.syntax import dotted_name, nodes_of
 
@@ -32,6 +33,7 @@ def calls_to_append(tree: ast.Module) -> list[tuple[str, str]]:
     return calls
 
 
+@lru_cache(maxsize=8)  # several repairs ask about the same tree
 def shows_a_result(node: ast.AST) -> bool:
     return any(
         isinstance(part, ast.Assert)

@@ -28,7 +28,10 @@ def inline_code(body: list[Segment]) -> list[Segment]:
     carried = [shell.take_command([span], 0, command)[1] for span, command in commands if command]
     if any(carried):
         return [Segment("code", lines_of(script), fenced=True) for script in carried if script]
-    lines = [Line(span, echo=True) for span in spans if kind_of(span) == "code" and _has_arguments(span)]
+    calls = [span for span in spans if kind_of(span) == "code" and _has_arguments(span)][:MAX_SPANS]
+    needed = names_in(tree).needed if (tree := parse("\n".join(calls))) else ()
+    constants = {span for span in spans if (found := re.match(r"(\w+) = [-\[(\d]", span)) and found[1] in needed}
+    lines = [Line(span, echo=True) for span in spans if span in calls or (span in constants and parse(span))]
     lines = [shown for line in lines[:MAX_SPANS] for shown in _with_result_shown(line, lines[:MAX_SPANS])]
     if not lines:
         rows = [line.text for segment in own if segment.kind in ("prose", "output") for line in segment.lines]

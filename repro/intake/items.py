@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Literal
 
 from repro.intake import outputs, shell
@@ -19,8 +20,9 @@ _PROMPT = re.compile(r"\s*(?:>>>|In ?\[[\d *]*\]:|\|\d+>|\(Pdb\)|ipdb>)(?: In ?\
 _SHORT_PROMPT = re.compile(r">{1,2} (?=\S)")
 _CELL_NUMBER = re.compile(r"^\[\d{1,3}\]:? (?=[^\W\d])")
 _DEBUGGER_PRINT = re.compile(r"^(\s*(?:\(Pdb\)|ipdb>) )pp? (?!=)")
+_NUMBERED = re.compile(r" *(\d{1,5})(?:[:|.]? (.*))?")
 _MORE = re.compile(r"\s*(?:\.{3,5}:|\.\.\.|\u2026)(?: |$)")
-_SHOWN = re.compile(r"\s*Out ?\[\d*\]: ?")
+_SHOWN = re.compile(r"\s*Out ?\[\d*\]: ?|Out: ")
 _ARRAY_ROW = re.compile(r"$| +[-\[\d.]")
 _FOREIGN = re.compile(r"\s*(?:diff --git |@@ -\d|#include\b)")
 
@@ -43,11 +45,18 @@ def label_lines(chunk: Chunk) -> list[Item]:
 
 def _without_line_numbers(lines: list[str]) -> list[str] | None:
     """Code copied from an editor together with its margin."""
-    rows = [row for line in lines if (row := re.fullmatch(r" *(\d{1,5})(?:[:|.]? (.*))?", line))]
-    if len(rows) < max(2, len(lines)) or any(int(row[1]) != int(rows[0][1]) + index for index, row in enumerate(rows)):
+    start = next((index for index, line in enumerate(lines) if re.match(r" *\d{1,5}[:|]? (?:import|from) ", line)), 0)
+    start = 0 if lines and _NUMBERED.fullmatch(lines[0]) else start
+    rows = [row for row in takewhile(bool, map(_NUMBERED.fullmatch, lines[start:])) if row]
+    before, after = lines[:start], lines[start + len(rows) :]
+    if len(rows) < 2 or any(after[:1]) or any(int(row[1]) != int(rows[0][1]) + index for index, row in enumerate(rows)):
         return None
     plain = textwrap.dedent("\n".join(row[2] or "" for row in rows)).split("\n")
-    return plain if any(re.match(r"import |from \S+ import |.*\bprint\(", line) for line in plain) else None
+    return (
+        [*before, *plain, *after]
+        if any(re.match(r"import |from \S+ import |.*\bprint\(", line) for line in plain)
+        else None
+    )
 
 
 class _Labeller:

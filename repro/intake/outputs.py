@@ -62,7 +62,8 @@ _GRAMMAR = re.compile(
 _SENTENCE_OPENING = re.compile(
     r"(?i) *(?:i|we|it|this|that|which|but|and)(?:['\u2019](?:d|s|m|ve))? [a-z]{2}|(?:gives|prints|returns|should|"
     r"instead) |the .*\.$|"
-    r"got [^ ]+, [a-z]+ |(?:expected|actual|correct) [a-z]+ (?:is|was) |(?:for comparison|compared (?:to|with)|"
+    r"got [^ ]+, [a-z]+ |output [^ ]+, expected |(?:expected|actual|correct) [a-z]+ (?:is|was) |(?:for comparison|"
+    r"compared (?:to|with)|"
     r"per the|according to)\b"
 )
 _COMPLAINT = re.compile(r" (?:returns|gives|yields) \S+, (?:but )?(?:expected|should|instead|not) |^[\w ]+ should be ")

@@ -55,11 +55,12 @@ def write_in_place(draft: Draft, tree: ast.Module) -> None:
 
 def print_plainly(draft: Draft, tree: ast.Module) -> None:
     """A run sees what is printed, and not what is logged or handed to another package."""
+    needs_no_flags = "absl" in draft.text and "FLAGS" not in draft.text
     for line in draft.lines:
         if line.text in _PRINTERS:
             draft.notes.append(f"Used print in place of: {line.text}")
             line.text = _PRINTERS[line.text]
-        elif "absl" in draft.text and "FLAGS" not in draft.text and re.fullmatch(r" *app\.run\(main\)", line.text):
+        elif line.text.strip() == "app.run(main)" and needs_no_flags:
             line.text = line.text.replace("app.run(main)", "main([])")
             draft.notes.append("Called main() without absl.")
     for statement in () if shows_a_result(tree) else simple_statements(tree):

@@ -117,7 +117,7 @@ def _place(part: Segment, programs: list[Program]) -> bool:
     elif _is_wish(part, names, programs[-1]):
         programs[-1].wishes.append(part)
         return False
-    elif programs[-1].undefined & names.bound and not _observes(part) and not _uses(names, programs[-1]):
+    elif _comes_first(part, names, programs[-1]):
         programs[-1].add(part, names, first=True)
         return True
     elif _starts_anew(part, names, programs[-1]):
@@ -128,6 +128,14 @@ def _place(part: Segment, programs: list[Program]) -> bool:
         return False
     programs[-1].add(part, names)
     return True
+
+
+def _comes_first(part: Segment, names: Names, program: Program) -> bool:
+    """Definitions or imports that the blocks before them lack."""
+    if program.undefined & names.bound and not _observes(part) and not _uses(names, program):
+        return True
+    only_imports = bool(names.imported) and names.bound == names.imported and not _observes(part)
+    return only_imports and program.runnable and not program.imported and not program.observes
 
 
 def _holds_methods_of(tree: ast.Module, earlier: Segment) -> bool:

@@ -68,7 +68,7 @@ def outcome_of(words: str) -> bool | None:
     """True if the words say that the fault is gone, False if they say that it stays."""
     if _PERSISTS.search(words):
         return False
-    if re.search(r"(?i)\b(?:should|ought|(?<!as )expect\w*|supposed|has to|must)\b", words):
+    if re.search(r"(?i)\b(?:should|ought|(?<!\bas )expect\w*|supposed|has to|must)\b", words):
         return None
     return True if _CURED.search(words) or cues.judgement(words) == "right" else None
 

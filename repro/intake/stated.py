@@ -16,7 +16,7 @@ _FILLER = (
     r"always|just|only|equal|get|see|give|return|print|output|result|value|answer|gradient|grad|loss|here|me|back|"
     r"something|"
     r"difference|wrong|incorrect|have been|being|would|both|each|(?:sum|add|come)s?(?: up| out)?|stay|remain|still|"
-    r"also|equals?|produce|yield|contain|hold|evaluate|(?:an? )?(?:array|tensor|vector|matrix) of|"
+    r"also|gives|returns|equals?|produce|yield|contain|hold|evaluate|(?:an? )?(?:array|tensor|vector|matrix) of|"
     r"like|precisely|logically|actually|clearly|obviously|really|simply)\b[ :,]+){0,6}"
 )
 # "1,000" is one number and "1, 2 of them" is no list, so a list has spaces and either three items or only fractions.
@@ -35,19 +35,21 @@ _VALUE = (
 )
 _EXPECTED = re.compile(
     r"(?i)(?:\b(?:should|ought|must|supposed|(?:has|have|needs?) to(?= be\b)|want(?:ed)?(?= [-\d\[`])|"
-    r"(?<!as )expect(?:ed(?: \w+(?= (?:is|was|are) ))?|ing|s)?|"
+    r"(?<!\bas )expect(?:ed(?: \w+(?= (?:is|was|are) ))?|ing|s)?|"
     r"instead of|rather than|"
     r"(?:correct|right|true|exact) (?:value|answer|result|output|gradient)s?)\b[ :*]+|(?:应该|期望|"
     r"预期)[是为\uff1a: ]*)" + _FILLER + _VALUE
 )
 # "Expected a gradient sum of 288", "I expect the last row to be 3".
 _EXPECTED_QUANTITY = re.compile(
-    r"(?i)\b(?:(?<!as )expect(?:ed|ing|s)?|should (?:have|give|get|see|be|produce|return))"
+    r"(?i)\b(?:(?<!\bas )expect(?:ed|ing|s)?|should (?:have|give|get|see|be|produce|return))"
     r"(?: (?!(?:but|and|got|get|instead|not|shape|size|length|order|version|batch|rate)\b)[\w`.()'-]{1,30}){1,5}?"
     rf" (?:of|to(?= [a-z])) {_FILLER}{_VALUE}"
 )
 _BY_RIGHTS = re.compile(
-    r"(?i)(?:\bdefined (?:as|to be)|\bused to (?=produce|give|return|print|be\b)|\b(?:while|whereas|but|when|"
+    r"(?i)(?:\bdefined (?:as|to be)|\bwould have thought|\bdesired (?:output|result|value):?|"
+    r"\b(?:python|numpy|scipy)(?:'s)?(?: \S+)? (?:would|correctly) (?=give|return)|\bused to (?=produce|give|return|"
+    r"print|be\b)|\b(?:while|whereas|but|when|"
     r"although) the (?:real )?answer is|"
     r"(?<!should )(?<!to )\b(?:g[eo]ts?|gives|returns|prints) [-`\[\]\d.e, ]{1,80}? (?:and |but )?not(?= [-\d\[`])|"
     r"\bshould be [-+*/()\d. ]{3,80}=|"
@@ -57,6 +59,7 @@ _BY_RIGHTS = re.compile(
 _EXPECTED_AFTER = re.compile(rf"(?i)(?:\(|^){_VALUE} (?:expected\)|is what (?:i|we)(?:'d| would)? expect)")
 _THOUSANDS = re.compile(r"(?<=[a-z] )\d{1,3}(?:,\d{3}){1,6}(?![\d,]\d)")
 _SIMPLE_FRACTION = re.compile(r"(?<= be )(-?\d{1,3})/([1-9]\d{0,2})(?=[.,]? |\.?$)(?! of\b)")
+_CONTRASTED = re.compile(r"\b(?:whereas|while) [^?]*\bwould\b[^?]*$")
 _BOLD = re.compile(r"(?<![\w)*])\*\*(?=\S)([^*]{1,200})(?<=\S)\*\*(?!\w)")
 _AGREEMENT = re.compile(
     r"(?i)\b(?:should|ought to|must|supposed to|expect\w*(?: [\w`.]+){0,6} to)(?: (?:all|both|always|exactly))? "
@@ -66,8 +69,8 @@ _AGREEMENT = re.compile(
 )
 _ASIDE = re.compile(rf"(?i)\bshould\b[^()]{{0,200}}\((?:about|around|roughly|i\.e\.,?|~|=) ?{_VALUE}\)")
 _CALLED_RIGHT = re.compile(
-    rf"(?i)(?:\(|\b(?:where|whereas|when|while|but|although|though) ){_VALUE} (?:is|was|would be) "
-    r"(?:expected|correct|right|the (?:correct|right|true|expected) \w+)(?=[.,;)]|$)"
+    rf"(?i)(?:\(|^|= |\b(?:think|believe|where|whereas|when|while|but|although|though) ){_VALUE} (?:is|was|would be) "
+    r"(?:expected|correct|right|the (?:correct|right|true|expected) \w+(?: here)?|what it should \w+)(?=[.,;)]|$)"
 )
 _GOT = re.compile(
     r"(?i)\b(?:g[eo]ts?|getting|gives?|gave|returns?|returned|prints?|printed|printing|yields?|produces?|"
@@ -167,7 +170,9 @@ def _claims_in(sentence: str, framework: str | None, has_pasted_output: bool) ->
         for claim in _pair(text, another) if another else [_got(text, sentence, found, framework)]:
             # Beside a pasted output, a bare value in a sentence is as often about some other computation.
             is_specific = claim.raised or claim.device or claim.judged or claim.text in ("nan", "inf", "-inf")
-            is_sound = is_specific if has_pasted_output else found["span"] or not is_guess(sentence)
+            is_sound = (
+                is_specific if has_pasted_output else found["span"] or not is_guess(_CONTRASTED.sub("", sentence))
+            )
             if claim.role == "expected" or is_sound:
                 yield claim
 
