@@ -1,6 +1,7 @@
 """A report goes in, a verdict comes out."""
 
 import contextlib
+import functools
 import logging
 import os
 import time
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from repro.environments.environment import Environment, EnvironmentUnavailableError
-from repro.environments.provide import environment_for, own_environment
+from repro.environments.provide import environment_for, own_environment, releases
 from repro.experiment.evidence import Evidence
 from repro.experiment.lab import Lab
 from repro.experiment.records import operator_checks, run_outputs
@@ -104,17 +105,27 @@ def run_experiment(
     progress("Preparing the environment")
     environment, framework = environment_of(None), framework or framework_for(report)
     lab = Lab(report, framework, options, runner, environment_of)
-    verdict = investigate(lab, lambda: Evidence(report, framework, environment, options, lab.runs), progress)
+    newest = functools.cache(lambda: _newest_release(report))
+    verdict, evidence = investigate(
+        lab, lambda: Evidence(report, framework, environment, options, lab.runs, newest), progress
+    )
     about = {
         "script": report.script,
         "ran_version": environment.version,
         "environment": _describe(environment, report),
         "caveats": verdict.caveats + (environment.notes if environment.stand_in else ()),
         "notes": () if environment.stand_in else environment.notes,
-        "outputs": run_outputs(Evidence(report, framework, environment, options, lab.runs), lab.runs),
+        "outputs": run_outputs(evidence, lab.runs),
         "operator_checks": operator_checks(lab.runs),
     }
     return verdict.model_copy(update=about)
+
+
+def _newest_release(report: Report) -> str | None:
+    try:
+        return next(reversed(releases(report, at_hand=True)), None)
+    except EnvironmentUnavailableError:
+        return None
 
 
 def _describe(environment: Environment, report: Report) -> str:

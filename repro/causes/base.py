@@ -53,9 +53,7 @@ class Case:
         """Less the marginal faults that are far too small to be the symptom's."""
         run = self.evidence.audit(self.anchor.cell)
         gap = max((reading.relative or 0 for reading in self.anchor.tally.readings), default=0)
-        kept = tuple(
-            check for check in run.checks if not (check.is_marginal and check.error * FAR_SMALLER < min(gap, 1))
-        )
+        kept = tuple(check for check in run.checks if not _is_too_small(check, min(gap, 1)))
         return run.model_copy(update={"checks": kept})
 
     @property
@@ -65,6 +63,12 @@ class Case:
         poisoned = any(switch.role is Role.POISON for switch in self.anchor.cell.switches)
         known = bool(gaps) and self.evidence.symptom.knows_right and not poisoned
         return known and max(gaps) <= rounding_level(self.evidence.baseline)
+
+    @property
+    def is_noise(self) -> bool:
+        """Within rounding; or set against zero, and no larger than what rounding leaves of values near 1."""
+        from_zero = self.anchor.tally.readings[0].from_zero
+        return self.within_rounding or (from_zero is not None and from_zero <= rounding_level(self.evidence.baseline))
 
     def result(self, tally: Tally) -> str:
         return result_of(tally, self.evidence.symptom)
@@ -86,6 +90,14 @@ class Case:
         return lines.pop() if len(lines) == 1 else None
 
 
+def _is_too_small(check: Check, gap: float) -> bool:
+    if check.status != "wrong":
+        return False
+    # An error in the smallest elements alone counts only if it is no matter of precision.
+    error = check.error if check.wrong_in_float64 else check.overall or check.error
+    return error * (FAR_SMALLER if check.is_marginal else FAR_SMALLER**2) < gap
+
+
 def still_wrong(tallies: list[Tally]) -> Excluded | None:
     labels = [tally.label for tally in tallies if tally.persists]
     return (
@@ -99,7 +111,13 @@ def describe(check: Check) -> str:
     """The operator, with what a maintainer needs to find the call."""
     shapes = ", ".join("x".join(map(str, shape)) or "scalar" for shape in check.shapes[:4])
     name = f"`{check.operator}`" if check.operator else "graph"
-    subject = f"The gradient of {name}" if check.phase == "backward" else name if check.operator else "The graph"
+    subject = (
+        f"The {check.derivative or 'gradient'} of {name}"
+        if check.phase == "backward"
+        else name
+        if check.operator
+        else "The graph"
+    )
     return f"{subject} on line {check.line}" + (f" ({check.dtype}; inputs {shapes})" if shapes else "")
 
 

@@ -20,9 +20,41 @@ class Diagnosis:
     open: list[CauseId] = field(default_factory=list)  # those that wait for a run
     wanted: list[Cell] = field(default_factory=list)
 
+    @property
+    def is_settled(self) -> bool:
+        return any(cause.confidence is not Confidence.SUSPECTED for cause in self.causes)
+
 
 def diagnose(evidence: Evidence, enough_wanted: int | None = None) -> Diagnosis:
     """While planning, stop once `enough_wanted` cells are wanted: an earlier cause may make the later ones moot."""
+    first = _diagnose(evidence, enough_wanted)
+    anchor = first.search.anchor if first.search else None
+    if first.wanted or first.is_settled or anchor is None or anchor.cell.switches or evidence.symptom.is_error:
+        return first
+    symptom, tallies = evidence.symptom, evidence.tallies
+    try:
+        for other in evidence.other_symptoms():
+            evidence.read_as(other)
+            second = _diagnose(evidence, enough_wanted)
+            if second.is_settled:
+                return _as_inferred(second)
+            if second.wanted:
+                raise RunsNeededError(second.wanted)
+    except RunsNeededError as lack:
+        first.wanted += lack.cells
+    evidence.symptom, evidence.tallies = symptom, tallies
+    return first
+
+
+def _as_inferred(diagnosis: Diagnosis) -> Diagnosis:
+    """A second reading is a guess at what the reporter meant."""
+    for at, cause in enumerate(diagnosis.causes):
+        if cause.confidence is Confidence.CONFIRMED:
+            diagnosis.causes[at] = cause.model_copy(update={"confidence": Confidence.LIKELY})
+    return diagnosis
+
+
+def _diagnose(evidence: Evidence, enough_wanted: int | None) -> Diagnosis:
     diagnosis = Diagnosis()
     try:
         diagnosis.search = search(evidence)

@@ -1,7 +1,10 @@
 """Wrong in float64 and under every switch, against an independent reference."""
 
+import math
+
 from repro.causes.base import Case, Judgement, Shown, blame, describe_fault
 from repro.experiment.cell import Role
+from repro.experiment.run import ROUNDOFF
 from repro.experiment.tally import Tally
 from repro.frameworks.base import release_of
 from repro.verdict import CauseId, Confidence, State
@@ -11,6 +14,7 @@ EXPLANATION = (
     "The operator computes the wrong thing, whatever the precision or the setting. It needs a fix in the framework."
 )
 WORKAROUND = "Compute the same thing from other operators until the kernel is fixed."
+SAME_SIZE = 0.1
 
 
 def judge(case: Case) -> Judgement:
@@ -26,7 +30,7 @@ def judge(case: Case) -> Judgement:
     cure, tried = case.first_cure(Role.GRAPH, Role.BACKEND, *layout, Role.SYNCHRONOUS, Role.THREADED, Role.THREADS)
     if cure:
         return None
-    newer = _on_newest_release(case)
+    newer = _on_newest_release(case, may_ask=not proven)
     if not newer and not proven and (not fault or any(tally.cured for tally in wide)):
         return None
     still = [tally.label for tally in wide + tried if tally.persists]
@@ -36,7 +40,7 @@ def judge(case: Case) -> Judgement:
     sentences += [f"It is still wrong with {', '.join(still)}."] if still else []
     sentences += [f"Release {newer.cell.release} is right: {case.result(newer)}."] if newer else []
     workaround = f"Upgrade to {newer.cell.release}." if newer else ""
-    shows_wide = any(tally.state is State.SHOWS and not tally.runs[0].trace.missed for tally in wide)
+    shows_wide = any(_is_as_wrong(case, tally) for tally in wide) or _is_all_float64(case)
     if not case.anchor.steady:
         return blame(
             fault, *sentences, "The result varies between runs.", at_most=Confidence.SUSPECTED, workaround=workaround
@@ -53,9 +57,23 @@ def judge(case: Case) -> Judgement:
     return blame(fault, *sentences, workaround=workaround)
 
 
-def _on_newest_release(case: Case) -> Tally | None:
-    newest = case.evidence.framework.newest_release
-    if not newest or case.evidence.options.python or (release_of(newest) or ()) <= case.evidence.situation.ran:
+def _is_as_wrong(case: Case, wide: Tally) -> bool:
+    """The last digits differ in float64, but not the size of the error."""
+    before, after = (tally.readings[0].size for tally in (case.anchor.tally, wide))
+    same_size = wide.persists and before and after and math.isclose(before, after, rel_tol=SAME_SIZE)
+    return bool(wide.state is State.SHOWS or same_size) and not wide.runs[0].trace.missed
+
+
+def _is_all_float64(case: Case) -> bool:
+    types = {dtype for site in case.evidence.baseline.trace.sites for dtype in site.dtypes}
+    return types & set(ROUNDOFF) == {"float64"}
+
+
+def _on_newest_release(case: Case, may_ask: bool) -> Tally | None:
+    if case.evidence.options.python:
+        return None
+    newest = case.evidence.framework.newest_release or (case.evidence.find_newest() if may_ask else None)
+    if not newest or (release_of(newest) or ()) <= case.evidence.situation.ran:
         return None
     tally = case.evidence.tally([case.anchor.cell.but(release=newest)])
     # Releases draw different random numbers, so only a result known to be right counts.

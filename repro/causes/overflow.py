@@ -4,7 +4,8 @@ import math
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe
 from repro.experiment.cell import Role
-from repro.experiment.run import Check, Run
+from repro.experiment.respelling import INT64, retyping
+from repro.experiment.run import ROUNDOFF, Check, Run
 from repro.experiment.tally import Tally
 from repro.verdict import CauseId, Confidence, State
 
@@ -24,6 +25,8 @@ def judge(case: Case) -> Judgement:
     for integers in case.evidence.test(case.anchor, case.evidence.switches(Role.INTEGERS)[:1]):
         if integers.cured or integers.maybe_right:
             return _integer_overflow(case, integers)
+    if retyped := _cured_by_retyping(case):
+        return Shown(("An integer wraps around.", case.cure(retyped)), Confidence.LIKELY)
     audited = case.audit()
     check = _out_of_range(case, audited)
     if check is None and not _is_not_finite(case):
@@ -32,6 +35,11 @@ def judge(case: Case) -> Judgement:
     cure, tried = case.first_cure(Role.WIDER)
     if cure is None and check and _is_not_finite(case) and tried and tried[0].maybe_right:
         cure = case.evidence.reread(tried[0], State.ABSENT)
+    if cure is None and check and check.status == "range" and tried and check.operator in tried[0].runs[0].trace.missed:
+        no_kernel = "It has no float64 kernel to try."
+        return blame(
+            check, f"{describe(check)} leaves the range of {check.dtype}.", no_kernel, at_most=Confidence.LIKELY
+        )
     if cure is None and (case.evidence.symptom.knows_right or check is None or check.status != "range"):
         return Excluded("float64 does not cure it") if tried and tried[0].persists else None
     if check is None:
@@ -49,6 +57,16 @@ def judge(case: Case) -> Judgement:
     sentences = [f"{describe(check)} {verb} {check.dtype}.", *([case.cure(cure)] if cure else [])]
     accumulator = case.first_cure(Role.ACCUMULATOR)[0]
     return blame(check, *sentences, workaround=accumulator.cell.switches[-1].workaround if accumulator else "")
+
+
+def _cured_by_retyping(case: Case) -> Tally | None:
+    """Where no adapter can cast integers, and the script computes in nothing else."""
+    types = {dtype for site in case.evidence.baseline.trace.sites for dtype in site.dtypes}
+    if case.evidence.switches(Role.INTEGERS) or types & set(ROUNDOFF) or case.evidence.symptom.needs_audit:
+        return None
+    # Other types take other kernels, so a compiled program must also be wrong unoptimised.
+    cure, _ = case.evidence.first_cure(case.anchor, retyping(case.evidence.report.script or "", INT64, Role.INTEGERS))
+    return cure if cure and not case.first_cure(Role.GRAPH)[0] else None
 
 
 def _is_not_finite(case: Case) -> bool:

@@ -40,7 +40,7 @@ def judge(case: Case) -> Judgement:
     paths = (
         (Role.BACKEND, Role.LAYOUT) if graph_checked and not audited.fault else (Role.GRAPH, Role.BACKEND, Role.LAYOUT)
     )
-    if not case.within_rounding and not stalled and (other := case.first_cure(*paths)[0]):
+    if not case.is_noise and not stalled and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
     worst = stalled or max(checked, key=lambda check: check.error, default=None)
@@ -78,7 +78,7 @@ def _wider(case: Case) -> tuple[Tally | None, list[Tally]]:
 def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
     unchecked = sorted({check.operator for check in audited.checks if check.status == "unchecked"})
     doubts = []
-    if case.evidence.symptom.knows_right and not case.within_rounding and (unchecked or not audited.checks):
+    if case.evidence.symptom.knows_right and not case.is_noise and (unchecked or not audited.checks):
         names = ", ".join(f"`{name}`" for name in unchecked) or "the operators"
         doubts.append(f"The gap is large, and {names} could not be checked.")
     if not case.anchor.cell.emulated and case.evidence.symptom.read(audited).state is not State.SHOWS:

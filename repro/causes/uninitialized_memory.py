@@ -1,5 +1,7 @@
 """The wrong values follow what the allocator is poisoned with."""
 
+import re
+
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, describe_fault
 from repro.experiment.cell import Cell, Role
 from repro.experiment.tally import Tally
@@ -12,6 +14,7 @@ EXPLANATION = (
 )
 WORKAROUND = "Zero the buffer before the operator uses it, or compute the same thing with another operator."
 RUNS_WHEN_VARYING = 3
+ASKS_FOR_UNWRITTEN = re.compile(r"\.((?:new_)?empty(?:_like|_strided)?)\(")
 
 
 def judge(case: Case) -> Judgement:
@@ -52,7 +55,21 @@ def judge(case: Case) -> Judgement:
     if check:
         unwritten = f"{describe(check)} keeps what its buffer held before."
         sentences.append(unwritten if check.status == "unwritten" else describe_fault(check))
-    return blame(check, *sentences)
+    return blame(check, *sentences) if check else _without_check(case, sentences)
+
+
+def _without_check(case: Case, sentences: list[str]) -> Shown:
+    """The script may have asked for unwritten memory itself."""
+    script = case.evidence.report.script or ""
+    found = ASKS_FOR_UNWRITTEN.search(script)
+    if not found:
+        return Shown(tuple(sentences))
+    line = script.count("\n", 0, found.start()) + 1
+    return Shown(
+        (*sentences, f"`{found[1]}` on line {line} returns memory that nothing has written."),
+        operator=found[1],
+        line=line,
+    )
 
 
 def _by_stale_nan(case: Case, zeros: Tally, count: int) -> Judgement:

@@ -4,6 +4,7 @@ import re
 
 from repro.causes.base import Case, Judgement, Shown
 from repro.experiment.cell import Role
+from repro.experiment.respelling import FLOAT32, retyping
 from repro.verdict import CauseId, Confidence
 
 ID = CauseId.UNSUPPORTED_DTYPE
@@ -12,23 +13,25 @@ EXPLANATION = (
     "No value was computed wrongly."
 )
 WORKAROUND = "Cast the operator's inputs to one type that it supports."
-NAMES_A_TYPE = re.compile(r"type|float|half|double|int\d|fp\d\d|bf16", re.IGNORECASE)
+NAMES_A_TYPE = re.compile(r"type|float|half|double|int\d|fp\d\d|bf16|an implementation for", re.IGNORECASE)
 
 
 def judge(case: Case) -> Judgement:
+    if not case.evidence.symptom.is_error:
+        return None
     raised = case.anchor.tally.runs[0].raised
     # A wider type also takes another kernel, so a cure alone does not show that the type was at fault.
-    if (
-        not case.evidence.symptom.is_error
-        or not raised
-        or not NAMES_A_TYPE.search(raised.message.split("Stack trace")[0])
-    ):
+    if not raised or not NAMES_A_TYPE.search(raised.message.split("Stack trace")[0]):
         return None
-    cure, _ = case.first_cure(Role.WIDER, Role.INTEGERS)
+    casts = case.evidence.switches(Role.WIDER, Role.INTEGERS)
+    cure, _ = case.evidence.first_cure(
+        case.anchor, casts + retyping(case.evidence.report.script or "", FLOAT32, Role.WIDER)
+    )
     # An asynchronous engine raises at a later read; the audit waits for each operator.
     located = raised if raised.operator else case.audit().raised or raised
-    evidence = [f"`{located.operator}` raises the reported error on line {located.line}."] if located.operator else []
+    operator = located.operator or located.function
+    evidence = [f"`{operator}` raises the reported error on line {located.line}."] if operator else []
     if cure is None:
         evidence.append("The error names a type, but no cast that was tried let the script finish.")
-        return Shown(tuple(evidence), Confidence.SUSPECTED, located.operator, located.line)
-    return Shown((*evidence, case.cure(cure)), operator=located.operator, line=located.line)
+        return Shown(tuple(evidence), Confidence.SUSPECTED, operator, located.line)
+    return Shown((*evidence, case.cure(cure)), operator=operator, line=located.line)

@@ -44,6 +44,7 @@ class Switch(Value):
     role: Role
     options: dict[str, JsonValue] = {}  # for the probe's adapters
     variables: dict[str, str] = {}
+    respells: dict[str, str] = {}  # names in the script's text
     at_load: bool = True  # the variables are read at import, and so need a parent of their own
     # A switch proves that it acted by a count under this option, or by changing this measured state.
     counts: str | None = None

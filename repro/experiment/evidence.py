@@ -6,7 +6,7 @@ and, as a pure function of its runs, judges it.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from repro.experiment.run import Run
 from repro.experiment.statistics import SIGNIFICANT, fisher_p
 from repro.experiment.symptom.base import Symptom
 from repro.experiment.symptom.derive import derive_symptom
+from repro.experiment.symptom.rereading import other_symptoms
 from repro.experiment.tally import Tally
 from repro.figures import counted
 from repro.frameworks.base import Framework, Situation
@@ -52,8 +53,15 @@ class Anchor:
 
 class Evidence:
     def __init__(
-        self, report: Report, framework: Framework, environment: Environment, options: Options, runs: Mapping[Cell, Run]
+        self,
+        report: Report,
+        framework: Framework,
+        environment: Environment,
+        options: Options,
+        runs: Mapping[Cell, Run],
+        find_newest: Callable[[], str | None] = lambda: None,
     ) -> None:
+        self.find_newest = find_newest  # may ask an index
         self.report = report
         self.framework = framework
         self.environment = environment
@@ -77,6 +85,14 @@ class Evidence:
     @cached_property
     def symptom(self) -> Symptom:
         return derive_symptom(self.report, self.baseline, lambda: self.audit(Cell()))
+
+    def other_symptoms(self) -> Iterator[Symptom]:
+        widened = (self.need(Cell(switches=(switch,)))[0] for switch in self.switches(Role.WIDER))
+        return other_symptoms(self.report, self.baseline, lambda: self.audit(Cell()), widened)
+
+    def read_as(self, symptom: Symptom) -> None:
+        """The matrix starts again, since its rows say whether the symptom shows."""
+        self.symptom, self.tallies = symptom, {}
 
     def switches(self, *roles: Role) -> list[Switch]:
         offered = self.framework.switches(self.situation)

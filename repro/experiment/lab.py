@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from repro.environments.environment import Environment, EnvironmentUnavailableError
 from repro.experiment.cell import GPU_ARITHMETIC, Cell
+from repro.experiment.respelling import respelled
 from repro.experiment.run import Run
 from repro.frameworks.base import Framework
 from repro.intake.report import Report
@@ -83,7 +84,8 @@ class Lab:
     def _script(self, cell: Cell) -> str:
         if cell.measure:
             return (cell.measure == GPU_ARITHMETIC and self._framework.gpu_probe) or ""
-        return self._report.script or ""
+        names = {old: new for switch in cell.switches for old, new in switch.respells.items()}
+        return respelled(self._report.script or "", names)
 
     def _request(self, cell: Cell, seconds: float) -> RunRequest:
         at_load = SHARING_CORES | self._report.environment.variables

@@ -1,6 +1,7 @@
 """One run of the script, read from the probe's untrusted records."""
 
 import contextlib
+import math
 from collections.abc import Iterable
 from typing import Annotated, Literal, Self, TypeVar
 
@@ -46,6 +47,7 @@ class Failure(Value):
     message: str
     line: int | None = None
     operator: Name | None = None
+    function: Name | None = None  # the library's, which the script had called
 
 
 class Check(Value):
@@ -62,6 +64,8 @@ class Check(Value):
     overall: float | None = None  # the error against the whole result's size, where `error` is one element's
     against: Name = ""
     wrong_in_float64: bool = False
+    derivative: Name = ""  # which one was checked, if not the plain gradient
+    odd_inputs: bool = False  # they hold NaN or inf
     program: bool = False  # a kernel of the script's own, set only against itself in float64
     result_fits: bool = False  # only a value on the way left the type's range
 
@@ -136,7 +140,13 @@ class Run(Value):
     @property
     def fault(self) -> Check | None:
         """The first operator well out of bounds; else a graph; else an operator that is only just out."""
-        faults = [check for check in self.checks if check.status in FAULTS]
+        # Once the script has made a NaN or inf, what later operators do with it is beside the point.
+        made = next((at for at, check in enumerate(self.checks) if check.status in ("not-finite", "range")), math.inf)
+        faults = [
+            check
+            for at, check in enumerate(self.checks)
+            if check.status in FAULTS and not (check.odd_inputs and at > made)
+        ]
         return min(
             faults,
             key=lambda check: (check.is_marginal and check.phase != "graph", check.phase == "graph"),

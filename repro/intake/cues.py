@@ -23,6 +23,10 @@ _GOT = re.compile(
     r"(?i)\b(?:actual\w*|got|get|gives?|instead(?! of)|observed|current\w*|as it is now|at present|but|however|prints|"
     r"returns)\b|实际|実際"
 )
+# "The second line is what it should be" leads to what was got, which holds both.
+_ONE_PART = re.compile(
+    r"(?i)\b(?:first|second|last|top|bottom|left|right|both|two)(?:-hand)? (?:line|row|column)s? (?:is|are|should)\b"
+)
 _OWN_RUN = re.compile(r"(?i)\b(?:in my case|on my (?:machine|side|system)|for me|right now|at the moment)\b")
 _DISOWNS = re.compile(
     rf"(?i)(?:this|that|which|these|(?:the )?(?:\w+ )?above)\b[^.,]{{0,40}}(?:\b{_BAD}\b|{_NEGATED}{_GOOD}\b|"
@@ -76,6 +80,8 @@ def judgement(words: str) -> Literal["right", "wrong"] | None:
 def says_expected(words: str) -> bool:
     """The last cue decides: "I expected zeros, but I get:" introduces what was got."""
     last = _last_sentence(words)
+    if _ONE_PART.search(last):
+        return False
     expected = max((found.end() for found in _EXPECTED.finditer(last)), default=0)
     return bool(expected) and not says_got(
         re.sub(r"(?i)^ (?:\w+ ){0,2}?(?:to )?(?:get|give|be)\b", "", last[expected:])

@@ -2,7 +2,7 @@
 
 import re
 
-from repro.intake import prose
+from repro.intake import cues, prose
 from repro.intake.gpus import Card, find_cards
 from repro.intake.report import ReportedEnvironment
 from repro.intake.versions import VERSION, Release, find_commit, find_package, find_release
@@ -39,6 +39,7 @@ _FROM_SOURCE = re.compile(
     r"(?i)\b(?:(?:built|compiled|build|installed)(?: \w+){0,2} (?:from (?:the )?(?:source|master|main)|"
     r"(?:by )?myself)|self-(?:built|compiled)|source build)"
 )
+_DUMPED_CARD = re.compile(r"(?m)\bGPU \d+: .{0,60}|^\| +\d+ +(?:NVIDIA|Tesla|GeForce).{0,40}")
 _NIGHTLY = re.compile(
     r"(?i)\b(?:on|with|using|latest|current|today's) (?:the )?(?:\w+ )?(?:nightly|master|main branch)\b"
 )
@@ -102,10 +103,12 @@ def _faulty_card(text: str, sentences: list[str], script: str) -> Card | None:
     """Cards on which the prose says that all is well are passed over, wherever else they are listed."""
     healthy: set[Card] = set()
     named: list[Card] = []
+    blamed = False
     for sentence in sentences:
         if find_cards(sentence):
             for part, outcome in prose.parts_with_outcome(sentence):
                 (healthy.update if outcome else named.extend)(find_cards(part))
+                blamed |= bool(find_cards(part)) and (outcome is False or cues.judgement(part) == "wrong")
     rows = re.findall(r"(?im)^.{0,80}(?:gpu|nvidia|tesla|geforce|device info|\b[gr]tx).{0,200}", text)
     code = re.sub(r"(?m)#.*", "", script)
     listed = [card for row in rows if not row.lstrip().startswith("#") for card in find_cards(row)]
@@ -115,6 +118,10 @@ def _faulty_card(text: str, sentences: list[str], script: str) -> Card | None:
         if len(literal) > 3
         for card in find_cards(literal)
     ]
+    # The card that a tool printed is the one on which the script ran, unless the prose blames another.
+    dumped = [card for row in _DUMPED_CARD.findall(text) for card in find_cards(row) if card not in healthy]
+    if dumped and not blamed and not set(dumped) & set(named):
+        return dumped[0]
     candidates = [card for card in [*named, *listed, *in_code] if card not in healthy or card in named]
     # "Differs between a 2080 and a 3090" blames neither, and the newer card is the one with more modes of arithmetic.
     first_two = [card for card in named[:2] if card in candidates]

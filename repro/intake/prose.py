@@ -42,6 +42,7 @@ _CURED = re.compile(
     r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|"
     r"fix(?:es|ed)(?![ -](?:seed|random|input|point|size))|solve[sd]|resolve[sd]|cure[sd]|"
     r"helps|helped|avoids|"
+    r"(?:never|not|\w+n't) (?:been )?an? (?:problem|issue)|"
     r"no (?:problem|issue|error|difference|mismatch|nans?)|(?:\w+n't|not|never|cannot) (?:happen|occur|reproduce|see|"
     r"show|appear|affected)\w*|"
     r"(?:is|are|prints|gives|get) (?:exactly )?(?:0|zero)\b(?!\.\d)|identical|(?:are|is) (?:equal|consistent)|"

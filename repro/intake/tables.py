@@ -18,12 +18,17 @@ _ANOTHER_RUN = re.compile(r"(?i)version|release|machine|^gpu$|\bcard\b|\d\.\d+\.
 
 
 def table_claims(segments: list[Segment], tree: ast.Module) -> list[Claim]:
-    """Only a table with a column for each value of a print. Any other may compare runs that we cannot tell apart."""
+    """Only a table with a column for each value of a print, or with its labels. Others may compare several runs."""
     prints = (node for node in nodes_of(tree) if isinstance(node, ast.Call) and dotted_name(node.func) == "print")
     widths = {width for call in prints for width in (len(call.args), sum(map(_values_in, call.args))) if width > 1}
+    labels = {
+        node.value.strip(" :=")
+        for node in nodes_of(tree)
+        if isinstance(node, ast.Constant) and isinstance(node.value, str)
+    }
     claims = []
     for table in _tables(segments):
-        if len(table[0]) in widths and _holds_one_run(table[0], table[1:]):
+        if (len(table[0]) in widths and _holds_one_run(table[0], table[1:])) or _has_printed_labels(table[1:], labels):
             claims.append(Claim(text="\n".join(" ".join(row) for row in table[1:])))
     return claims
 
@@ -62,6 +67,10 @@ def _values_in(argument: ast.expr) -> int:
     if isinstance(argument, ast.Call) and dotted_name(argument.func) == ".format":
         return len(argument.args)
     return not isinstance(argument, ast.Constant)
+
+
+def _has_printed_labels(body: list[list[str]], labels: set[str]) -> bool:
+    return all(len(row) == 2 and row[0] and row[0] in labels and outputs.looks_like_output(row[1]) for row in body)
 
 
 def _cells(row: str) -> list[str]:

@@ -8,7 +8,7 @@ MIN_WORDS_TO_JUDGE = 12
 
 _DTYPE = re.compile(
     r"(?i)b?float\d*\b|\bhalf\b|\bdouble\b|dtype|\b[fb]p?(?:16|32|64)\b|bf16|\bu?int\d+|scalar type|type enum|"
-    r"data type|\d\d-bit (?:floating|integer)|"
+    r"(?:Half|Float|Double|Long|Byte)Tensor|find an implementation for|data type|\d\d-bit (?:floating|integer)|"
     r"long long|type_flag|complex\d+|'(?:Long|Int|Char|Byte|Bool)'"
 )
 _COMPARISON = re.compile(
@@ -28,7 +28,8 @@ _NEVER_NUMERICAL = frozenset(
     }
 )
 _WRONG_VALUE = re.compile(
-    r"(?i)\b(?:wrong(?:ly)?|incorrect(?:ly)?|inaccura\w+|inconsisten\w+|mismatch\w*|discrepanc\w+|nans?|infs?|"
+    r"(?i)\b(?:(?:wrong|incorrect)(?:ly)?(?! number of (?:input|output|arg|param|dim))|inaccura\w+|"
+    r"inconsisten\w+\b(?! behaviou?r)|mismatch\w*|discrepanc\w+|nans?|infs?|"
     r"garbage|diverg\w+|"
     r"(?<!buffer[- ])(?<!stack[- ])(?:over|under)flows?|"
     r"off by|disagree\w*|(?:non-?|un|in)determinis\w+|race condition|flaky|(?:precision|"
@@ -84,6 +85,7 @@ _KILLED = re.compile(r"(?i)seg(?:mentation )?fault|sigsegv|core dumped|AddressSa
 _TIMING_CODE = re.compile(
     r"\btime\.(?:time|perf_counter|monotonic)|\btimeit\b|\bperf_counter\(|elapsed_time|benchmark\.Timer"
 )
+_MEMORY_CODE = re.compile(r"getrusage|memory_info\(|tracemalloc|memory_(?:allocated|reserved)")
 _COST_CODE = re.compile(
     r"(?i)\btime|perf_counter|elapsed|memory_(?!format)|rss|rusage|malloc|profil|benchmark\b(?! ?=)"
 )
@@ -179,7 +181,7 @@ def complains_of_values(report: Report) -> bool:
 
 
 def _is_about_something_else(prose: str, text: str, script: str, complaints: int) -> bool:
-    is_timed = bool(_TIMING_CODE.search(script)) and not _COMPARING_CODE.search(script)
+    is_timed = bool(_TIMING_CODE.search(script) or _MEMORY_CODE.search(script)) and not _COMPARING_CODE.search(script)
     speed = len(_SPEED.findall(prose)) + 2 * is_timed
     if script and not is_timed:
         speed -= 1  # "I use half precision for speed" often opens a report about values

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from repro.intake import cues, prose
 
 VERSION = r"v?(\d{1,3}\.\d{1,3}(?:\.\d{1,3})?(?:\.post\d+|\.?(?:a|b|rc|dev)\d*)*)(\+[\w.]+)?(?![\w]|\.[\dx])"
+MAX_LINE_CHARACTERS = 300
 _PACKAGES = {
     "mxnet": r"mxnet(?:[-_](?:cu\d{2,3}(?:mkl)?|mkl|native))?",
     "torch": r"(?:py)?torch",
@@ -26,7 +27,7 @@ _DUMP_ROWS = {
     rf"[\s:*`'(]+(?!3\.){VERSION}",
 }
 _PLAUSIBLE_MAJORS = {"mxnet": "012", "torch": "0123", "jax": "01", "onnxruntime": "012", "tvm": "01", "numpy": "123"}
-_BARE = re.compile(rf"(?i)(?:\b(?:on|in|with|since|to|version:?|release|using|running) |^|\()`?{VERSION}")
+_BARE = re.compile(rf"(?i)(?:\b(?:on|in|with|since|to|version(?::| is)?|release|using|running) |^|\()`?{VERSION}")
 _OTHER_PRODUCT = re.compile(
     r"(?i)(?:python|cuda|cudnn|numpy|ubuntu|gcc|driver|"
     r"onnx|opset|scipy|vision|jaxlib|pip|os|os ?x|clang|llvm|cmake|rocm|"
@@ -90,6 +91,15 @@ def _releases(framework: str, text: str, sentences: list[str]) -> Iterator[Relea
             is_full = found[1].count(".") > 1 or re.search(r"(?i)version|release|v\d", found[0])
             if is_full and not _OTHER_PRODUCT.search(part[max(0, found.start(1) - 30) : found.start(1)]):
                 yield Release(found[1], found[2] or "")
+    yield from _in_any_line(framework, named, text)
+
+
+def _in_any_line(framework: str, named: str, text: str) -> Iterator[Release]:
+    """One that was taken for a command or an output. Only a full version is sure not to be a labelled result."""
+    lines = [line[:MAX_LINE_CHARACTERS] for line in text.split("\n") if framework in line.lower()]
+    for part in _parts_about_the_fault(lines):
+        if (found := re.search(named, part, re.I)) and found[2].count(".") > 1:
+            yield Release(found[2], found[3] or "", found[1])
 
 
 def _printed_releases(modules: tuple[str, ...], text: str) -> list[Release]:

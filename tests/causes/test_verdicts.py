@@ -129,7 +129,7 @@ def test_a_spent_budget_reports_what_was_learned_and_skipped(runner):
     report = parse_script("import mxnet as mx\nassert mx.nd.exp(mx.nd.array([100])).asscalar() < 1e44")
     environment = environment_for(report)
     lab = ThreeRuns(report, MXNet(), Options(), runner, lambda _: environment)
-    verdict = investigate(lab, lambda: Evidence(report, MXNet(), environment, Options(), lab.runs), lambda _: None)
+    verdict, _ = investigate(lab, lambda: Evidence(report, MXNet(), environment, Options(), lab.runs), lambda _: None)
     assert (verdict.outcome, verdict.matrix[0].showed) == ("reproduced", 2)
     assert verdict.skipped and all(cause.confidence == "suspected" for cause in verdict.causes)
     assert "The time budget ran out before" in render_comment(verdict)

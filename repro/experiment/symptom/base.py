@@ -25,6 +25,7 @@ class Reading:
     exact: bool = False  # it matches the pasted figures, digit for digit
     signature: Hashable = None  # equal for runs whose relevant output is equal
     relative: float | None = None  # the gap over the size of the values, where known
+    from_zero: float | None = None  # the gap itself, where one side is zero and so gives it no scale
     trials: int = 1  # how many tries the script says that it made
     maybe_right: bool = False  # of another result: nothing in the report says for sure that it is wrong
 

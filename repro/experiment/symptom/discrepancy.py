@@ -5,14 +5,16 @@ import math
 import re
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Self
 
 from repro.experiment.symptom.alignment import Pasted, Rows
-from repro.experiment.symptom.printed import PrintedRow, RowKey, distance, magnitude
+from repro.experiment.symptom.printed import PrintedRow, RowKey, distance, magnitude, matches
 
 MAX_PAIRED_ROWS = 24
 # Two halves of a row that are ever this close, or are labelled so, were printed to be compared.
 CLOSE_COLUMNS = 0.05
 REFERENCE_WORDS = frozenset(("expected", "want", "ref", "reference", "exact", "numpy", "cpu", "eager"))
+REFERENCE_LIBRARIES = frozenset(("expected", "want", "reference", "numpy", "scipy"))
 LABEL_AFTER_A_NUMBER = re.compile(r"\d[\s\],;|.()]+[A-Za-z]{2}")
 
 
@@ -29,6 +31,7 @@ class Kind(Enum):
 
 # These say that a row is wrong. The others are guesses at what should agree, which a cure bears out.
 DEFINITE = (Kind.EXPECTED, Kind.GAP, Kind.NOT_FINITE, Kind.CPU)
+TWO_SIDED = (Kind.EXPECTED, Kind.CPU, Kind.PAIR, Kind.CONSTANT)
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Discrepancy:
     target: tuple[float, ...] = ()
     reported: float | None = None
     columns: tuple[tuple[int, ...], ...] = ()  # of a gap: the values of each row that are differences
+
+    floor: float = 0  # the scale where one side is zero, and so gives none
 
     def worst_key(self, rows: Rows) -> RowKey:
         """Of a gap, or of columns."""
@@ -58,14 +63,19 @@ class Discrepancy:
             return 0.0 if all(math.isfinite(value) for row in values for value in row) else math.inf
         if self.kind is Kind.TRUTH:
             return float(values[0] == self.target)
-        other = (
-            values[1]
-            if self.kind is Kind.PAIR
-            else on_cpu[self.keys[0]].values
-            if self.kind is Kind.CPU
-            else self.target
-        )
-        return distance(values[0], other) / (magnitude(values[0], other) or 1)
+        sides = self.sides(rows, on_cpu)
+        return distance(*sides) / (max(magnitude(*sides), self.floor) or 1)
+
+    def sides(self, rows: Rows, on_cpu: Rows) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """Of two things that should agree."""
+        first = self.keys[0]
+        other = rows[self.keys[1]] if self.kind is Kind.PAIR else on_cpu[first] if self.kind is Kind.CPU else None
+        return rows[first].values, other.values if other else self.target
+
+    def sized(self, rows: Rows, on_cpu: Rows) -> Self:
+        sides = self.sides(rows, on_cpu) if self.kind in TWO_SIDED else ()
+        floor = min(1.0, magnitude(*sides)) if not all(map(any, sides)) else 0
+        return replace(self, reported=self.measure(rows, on_cpu), floor=floor)
 
 
 def _between_halves(row: tuple[float, ...]) -> float:
@@ -93,6 +103,27 @@ def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
     ]
 
 
+def _is_one_of_two(key: RowKey, rows: Rows, ours: Rows) -> bool:
+    """A formula with a subtraction in it, printed beside the result that it should equal."""
+    row = rows[key]
+    alike = [other for other in rows if other != key and len(rows[other].values) == len(row.values)]
+    partners = [rows[other] for other in alike if not ours[other].named_gap and rows[other].kind == row.kind]
+    if ours[key].named_gap or len(partners) != 1 or not magnitude(row.values):
+        return False
+    close = distance(row.values, partners[0].values) < CLOSE_COLUMNS * magnitude(row.values)
+    return close or bool(row.words & REFERENCE_LIBRARIES - partners[0].words)
+
+
+def _references(rows: Rows) -> list[RowKey]:
+    """Rows that hold what a reference holds. A NaN there is wanted."""
+    named = [
+        row for row in rows.values() if row.words & REFERENCE_LIBRARIES and not LABEL_AFTER_A_NUMBER.search(row.text)
+    ]
+    if all(any(matches(row, each) for each in named) for row in rows.values()):
+        return []
+    return [key for key, row in rows.items() if any(matches(row, each) for each in named)]
+
+
 def candidates(pasted: Pasted, rows: Rows, ours: Rows) -> list[Discrepancy]:
     """All that could be wrong with `rows`. `ours` tells which rows print a gap."""
     numeric = {key: row for key, row in rows.items() if row.kind != "truth"}
@@ -100,11 +131,14 @@ def candidates(pasted: Pasted, rows: Rows, ours: Rows) -> list[Discrepancy]:
     # A difference of which the reporter expected more is a result, such as a loss.
     wanted = max(map(magnitude, pasted.constants), default=0) if len(numeric) == 1 else 0
     results = {*pasted.expected, *(key for key, row in numeric.items() if wanted > magnitude(row.values) > 0)}
+    results |= {key for key in numeric if ours[key].gap and _is_one_of_two(key, numeric, ours)}
     gaps = tuple(key for key in numeric if ours[key].gap and key not in results)
     for kind in ("real", "count"):
         keys = tuple(key for key in gaps if ours[key].kind == kind)
         found += [Discrepancy(Kind.GAP, keys, columns=tuple(ours[key].gap_columns for key in keys))] if keys else []
-    found += [Discrepancy(Kind.NOT_FINITE, (key,)) for key in numeric if key not in pasted.expected]
+    found += [
+        Discrepancy(Kind.NOT_FINITE, (key,)) for key in numeric if key not in {*pasted.expected, *_references(numeric)}
+    ]
     found += [Discrepancy(Kind.CPU, (key,)) for key in pasted.on_cpu if key in numeric]
     found += [Discrepancy(Kind.TRUTH, (key,), row.values) for key, row in rows.items() if row.kind == "truth"]
     paired = [key for key in numeric if key not in gaps][-MAX_PAIRED_ROWS:]
@@ -122,5 +156,5 @@ def candidates(pasted: Pasted, rows: Rows, ours: Rows) -> list[Discrepancy]:
 
 def present_in(found: list[Discrepancy], rows: Rows, on_cpu: Rows) -> list[Discrepancy]:
     """Those that `rows` have, each with its size there."""
-    sized = [replace(each, reported=each.measure(rows, on_cpu)) for each in found]
+    sized = [each.sized(rows, on_cpu) for each in found]
     return [each for each in sized if each.reported]

@@ -87,7 +87,9 @@ class WrongFigures(PrintedSymptom):
         sizes = {each: each.measure(rows, self._baseline) for each in self._all}
         size = sizes[self._main]
         relative = compared_gap(run) if self._main.kind in (Kind.GAP, Kind.TRUTH) else size
-        reading = Reading(State.OTHER, self._describe(rows, size), size, relative=relative)
+        reading = Reading(
+            State.OTHER, self._describe(rows, size), size, relative=relative, from_zero=self._main.floor or None
+        )
         exact = all(matches(rows[key], row) for key, row in self._pasted.items())
         gone = {each for each, size in sizes.items() if _collapsed(each, size)}
         if self._cured(rows, gone):

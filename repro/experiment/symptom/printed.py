@@ -22,11 +22,17 @@ NUMBER = re.compile(
 )
 COUNT_OF = re.compile(r"(?<![\w.])(\d{1,12}) ?(?:of|out of|/) ?(\d{1,12})(?![\w.])")
 TIMING = re.compile(r"\b(?:time|elapsed|took|speed|latency|throughput|ms|secs?|seconds)\b", re.IGNORECASE)
-GAP_WORDS = re.compile(r"diff|(?<![a-z])err|\bgap\b|mismatch|delta|deviation|allclose", re.IGNORECASE)
+GAP_WORDS = re.compile(
+    r"(?<!finite.)(?<!central.)(?<!auto)diff(?!us|erentia)|(?<![a-z])err|\bgap\b|mismatch|delta|deviation|allclose",
+    re.IGNORECASE,
+)
 SIZE_WORDS = re.compile(r"value|scale|ref|magnitude|size|tol|loss|output|result|expected|actual", re.IGNORECASE)
 COUNT_WORDS = re.compile(r"\b(?:bad|wrong|fail|corrupt|broken|incorrect|missing|duplicat)", re.IGNORECASE)
 # NaN or inf as a word of the label, as in "has nan: 3".
-NAMED_VALUE = re.compile(r"\b(?:nan|inf)s?\b(?=[a-z /-]{0,40}[:?]| (?:count|in|values?|entries)\b)", re.IGNORECASE)
+NAMED_VALUE = re.compile(
+    r"\b(?:nan|inf)s?\b(?= ?[:?]|[a-z /-]{0,40}[:?](?! *\[?[-+]?\d*\.\d)| (?:count|in|values?|entries)\b)",
+    re.IGNORECASE,
+)
 MAX_ROWS = 300
 SMALLER_THAN_VALUES = 20
 # Fewer digits than this may be a short form of an exact value, such as "16.", and not a rounded one.
@@ -46,6 +52,7 @@ class PrintedRow:
     kind: str  # "real", "count" or "truth"
     gap_columns: tuple[int, ...] = ()  # the values that are differences, and so should be zero
     trials: int = 1
+    named_gap: bool = False  # its own words say so, and not only the script's arithmetic
 
     @property
     def gap(self) -> bool:
@@ -117,6 +124,7 @@ def _read_row(line: str, gaps: int) -> PrintedRow | None:
         precision=tuple(_half_unit(token) if kind == "real" else 0.0 for token in chosen),
         kind=kind,
         gap_columns=columns,
+        named_gap=bool(GAP_WORDS.search(label)),
         trials=max(1, int(count[2])) if count else 1,
     )
 

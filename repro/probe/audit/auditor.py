@@ -40,7 +40,7 @@ class Auditor:
         if signature in self._seen and self._spent > CHECK_ALL_SECONDS and np.isfinite(call.outputs[0]).all():
             return False
         self._seen.add(signature)
-        self._run(call, "forward", check_repeatable if self._repeats else check_forward)
+        self.run(call, "forward", check_repeatable if self._repeats else check_forward)
         if not any(call.requests):
             return False
         self._held_bytes += sum(values.nbytes for values in call.inputs + call.outputs)
@@ -56,7 +56,7 @@ class Auditor:
             for call in reversed(self._awaiting_backward):
                 if (call.operator, call.line) not in checked or self._spent < 2 * CHECK_ALL_SECONDS:
                     checked.add((call.operator, call.line))
-                    self._run(call, "backward", check_gradients_repeatable if self._repeats else check_backward)
+                    self.run(call, "backward", check_gradients_repeatable if self._repeats else check_backward)
 
     def record(self, call: Call, phase: str, check: dict[str, Any]) -> None:
         key = (call.operator, call.line, phase)
@@ -66,7 +66,7 @@ class Auditor:
             about = {"operator": call.operator, "line": call.line, "phase": phase, "dtype": call.working_type}
             self._context.emit(dict(check, kind="check", shapes=[list(each.shape) for each in call.inputs], **about))
 
-    def _run(self, call: Call, phase: str, checker: Callable[[Call], dict[str, Any]]) -> None:
+    def run(self, call: Call, phase: str, checker: Callable[[Any], dict[str, Any]]) -> None:
         started = time.monotonic()
         check: dict[str, Any] = {"status": "unchecked"}
         if self._spent < self._allowance:

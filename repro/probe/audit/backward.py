@@ -46,7 +46,9 @@ def check_backward(call: Call) -> dict[str, Any]:
         floors = {index: max(floor, largest_magnitude(scrambled[index])) for index in wanted}
     checks = [_check_gradient(call, index, head, got[index], wide[index], floors[index]) for index in wanted]
     checks += _check_buffers(call, head, got, wide, wanted)
-    return max(checks, key=lambda check: (check["status"] != "ok", check["error"]))
+    return max(
+        checks, key=lambda check: (check["status"] not in ("ok", "underflow"), check["status"] != "ok", check["error"])
+    )
 
 
 def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array, floor: float) -> dict[str, Any]:
@@ -75,7 +77,7 @@ def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array
     against = "float64" if slope is None else "finite differences"
     check = {"error": float(found.max()), "allowed": allowed, "against": against}
     if found.max() <= allowed:
-        return dict(check, status="ok")
+        return dict(check, status="underflow" if wide.any() and not got.any() else "ok")
     if largest_magnitude(wide) > FORMATS[call.working_type].largest:
         return dict(check, status="range")
     return dict(check, status="stalled" if _stalled(call, index, head, got, wide, int(found.argmax())) else "wrong")
@@ -95,7 +97,9 @@ def _slope(call: Call, index: int, head: Array, direction: Array) -> float | Non
     disagreement = np.abs(forward - backward).sum()
     if not np.isfinite(disagreement) or disagreement > 0.1 * SLOPE_TOLERANCE * np.abs(forward + backward).sum():
         return None
-    return float((forward + backward).sum() / 2)
+    # A step with its middle value here, as `sign` has at zero, looks the same from both sides.
+    nearer = (_moved(call, index, direction * step / 4) - here) * head / (step / 4)
+    return None if np.abs(nearer - forward).sum() > np.abs(forward).sum() else float((forward + backward).sum() / 2)
 
 
 def _stalled(call: Call, index: int, head: Array, got: Array, wide: Array, worst: int) -> bool:

@@ -66,7 +66,7 @@ def _nudged(inputs: Sequence[Array], movable: Sequence[int], by: float) -> list[
 def _is_elementwise(
     function: Callable[[Sequence[Array]], Array], inputs: Sequence[Array], movable: Sequence[int], truth: Array
 ) -> bool:
-    if truth.size < 2 or any(inputs[index].size not in (1, truth.size) for index in movable):
+    if truth.size < 2 or not movable or any(inputs[index].size not in (1, truth.size) for index in movable):
         return False
     changed = [values.copy() for values in inputs]
     for index in movable:

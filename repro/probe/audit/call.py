@@ -12,6 +12,7 @@ class Call:
     """An adapter subclasses this. Arrays are copies; a type that numpy lacks is held in float32."""
 
     is_program = False  # the script's own formula, in which terms may cancel
+    exact_in_float64 = False  # its float64 kernels take their scalar arguments at full precision
 
     def __init__(self, operator: str, inputs: list[Array], dtypes: list[str], terms: int = 0) -> None:
         self.operator = operator

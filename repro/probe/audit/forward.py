@@ -13,6 +13,7 @@ from .call import Call
 
 # float64 kernels take their scalar arguments as float32.
 WIDE_KERNEL_SLACK = 1e-6
+TIGHT_FLOAT64_BOUND = 5e-12
 BFLOAT16_IS_RIGHT = 0.1
 
 
@@ -36,17 +37,22 @@ def check_forward(call: Call) -> dict[str, Any]:
         return {"status": "unchecked"}
 
     def exact(values: Sequence[Array]) -> Array:
-        result = call.compute(values, wide=True)[0] if independent is None else call.reference(values)
+        result = None if independent is None else call.reference(values)  # moved values may leave its domain
+        result = call.compute(values, wide=True)[0] if result is None else result
         return np.asarray(result, dtype=np.float64).reshape(got.shape)
 
     dtype = call.working_type
     scale = error_scale(exact, inputs, call.float_inputs, truth) + FORMATS[dtype].smallest_normal
     terms = 1 if np.ndim(scale) else call.terms or _longest_sum(call)
-    allowed = max(allowed_error(dtype, terms), WIDE_KERNEL_SLACK if dtype == "float64" else 0)
+    allowed = allowed_error(dtype, terms)
+    if dtype == "float64":
+        tight = independent is not None and call.exact_in_float64
+        allowed = TIGHT_FLOAT64_BOUND + terms * FORMATS[dtype].roundoff if tight else max(allowed, WIDE_KERNEL_SLACK)
     found = errors(got, truth, scale)
     check = {"error": float(found.max()), "allowed": allowed, "against": "float64" if independent is None else "numpy"}
     if found.max() <= allowed:
         return dict(check, status=_benign_status(call, truth))
+    check["odd_inputs"] = not _has_finite_inputs(call)
     check["overall"] = float(errors(got, truth, float(np.max(scale))).max())
     if independent is not None and wide is not None and errors(wide, truth, scale).max() > allowed:
         return dict(check, status="wrong", wrong_in_float64=True)
@@ -60,13 +66,17 @@ def check_forward(call: Call) -> dict[str, Any]:
 
 
 def _longest_sum(call: Call) -> int:
-    return max(max(values.size // call.outputs[0].size, *values.shape, 1) for values in call.inputs)
+    return max(max(values.size // call.outputs[0].size, *values.shape, 1) for values in call.inputs or call.outputs)
+
+
+def _has_finite_inputs(call: Call) -> bool:
+    return all(np.isfinite(call.inputs[index]).all() for index in call.float_inputs)
 
 
 def _benign_status(call: Call, truth: Array) -> str:
     """Right by the rules of floating point, and still worth naming: the first NaN, or a value lost to zero."""
     got = call.outputs[0]
-    if not np.isfinite(got).all() and all(np.isfinite(call.inputs[index]).all() for index in call.float_inputs):
+    if not np.isfinite(got).all() and _has_finite_inputs(call):
         return "not-finite"
     lost = (got == 0) & (truth != 0) & (np.abs(truth) < FORMATS[call.working_type].smallest_normal)
     return "underflow" if call.output_dtypes[0] in FORMATS and lost.any() else "ok"
@@ -75,7 +85,7 @@ def _benign_status(call: Call, truth: Array) -> str:
 def _left_range(call: Call, truth: Array, exact: Any) -> bool:
     """The result, or a value that a kernel would form on the way, does not fit, and rescaling changes the error."""
     limits = FORMATS[call.working_type]
-    if largest_magnitude(truth) > limits.largest or _range_alone_mends(call, truth):
+    if largest_magnitude(truth) > limits.largest or _range_alone_mends(call, truth) or _outgrows_float16(call, truth):
         return True
     sizes = [largest_magnitude(call.inputs[index]) for index in call.float_inputs]
     squares = [np.square(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
@@ -89,6 +99,16 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
         if _rescaling_mends(call, [index], exact):
             return True
     return len(call.float_inputs) > 1 and _rescaling_mends(call, call.float_inputs, exact)
+
+
+def _outgrows_float16(call: Call, truth: Array) -> bool:
+    """Rescaling cannot mend a count that does not fit, or a division by a square that was lost to zero."""
+    got = call.outputs[0]
+    if call.working_type != "float16" or np.isfinite(got).all() or not np.isfinite(truth).all():
+        return False
+    limits, inputs = FORMATS["float16"], [call.inputs[index] for index in call.float_inputs]
+    has_tiny = any(((each != 0) & (np.abs(each) < limits.smallest_normal**0.5)).any() for each in inputs)
+    return any(each.size > limits.largest for each in inputs) or bool(has_tiny and np.isinf(got).any())
 
 
 def _range_alone_mends(call: Call, truth: Array) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from typing import Any, Callable, Sequence
 
@@ -70,6 +71,39 @@ def transposed_convolution(
         result[window] += _mix_channels(image, weights, groups)
     inside: Any = (Ellipsis, *(slice(p, n - p) for p, n in zip(pad, full)))
     return np.asarray(result[inside])
+
+
+def pooling(
+    image: Array,
+    kind: str,
+    kernel: Sequence[int],
+    stride: Sequence[int],
+    pad: Sequence[int],
+    counts_padding: bool = True,
+) -> Array:
+    """`kind` is max, sum or avg. Windows that do not fit are dropped."""
+    widths = [(0, 0)] * (image.ndim - len(kernel)) + [(p, p) for p in pad]
+    padded = np.pad(image, widths, "constant", constant_values=-np.inf if kind == "max" else 0)
+    counts = [(n - k) // s + 1 for n, k, s in zip(padded.shape[-len(kernel) :], kernel, stride)]
+    windows = (padded[window] for _, window in _taps(kernel, counts, stride, [1] * len(kernel)))
+    total = np.asarray(functools.reduce(np.maximum if kind == "max" else np.add, windows))
+    if kind != "avg":
+        return total
+    terms = np.prod(kernel) if counts_padding else pooling(np.ones(image.shape), "sum", kernel, stride, pad)
+    return np.asarray(total / terms)
+
+
+def matrix_exponential(matrices: Array) -> Array:
+    """By a Taylor series, after halving the matrices until it converges fast."""
+    halvings = max(0, int(np.frexp(np.abs(matrices).sum(-1).max())[1]) + 1)
+    small = matrices.astype(np.longdouble) / 2.0**halvings
+    term = total = np.broadcast_to(np.eye(small.shape[-1]), small.shape)
+    for order in range(1, 22):
+        term = np.matmul(term, small) / order
+        total = total + term
+    for _ in range(halvings):
+        total = np.matmul(total, total)
+    return total.astype(np.float64)
 
 
 GATES = {"rnn_relu": 1, "rnn_tanh": 1, "gru": 3, "lstm": 4}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 import sys
 import traceback
 import types
@@ -15,6 +16,7 @@ from .recorder import Recorder
 from .rewrite import RECORDER, Rewriter
 
 MAX_MESSAGE_CHARS = 4000
+PROBE_FOLDER = os.path.dirname(os.path.dirname(__file__))
 
 
 def run_script(context: Context, adapters: Sequence[Adapter]) -> None:
@@ -49,7 +51,8 @@ def run_script(context: Context, adapters: Sequence[Adapter]) -> None:
 
 
 def _record_error(context: Context, error: BaseException) -> None:
-    lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == SCRIPT_NAME]
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == SCRIPT_NAME]
     context.emit(
         {
             "kind": "raised",
@@ -57,5 +60,13 @@ def _record_error(context: Context, error: BaseException) -> None:
             "message": str(error)[:MAX_MESSAGE_CHARS],
             "line": lines[-1] if lines else getattr(error, "lineno", None),
             "operator": context.failed_operator,
+            "function": _called_function(frames),
         }
     )
+
+
+def _called_function(frames: Sequence[traceback.FrameSummary]) -> str | None:
+    """The library's function that the script called last."""
+    own = [index for index, frame in enumerate(frames) if frame.filename == SCRIPT_NAME]
+    called = [frame for frame in frames[own[-1] + 1 :] if not frame.filename.startswith(PROBE_FOLDER)] if own else []
+    return next((frame.name for frame in called[:1] if frame.name[0].isalpha()), None)

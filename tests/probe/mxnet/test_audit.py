@@ -46,6 +46,49 @@ for layer in (rnn.LSTM(5, 2, bidirectional=True), rnn.GRU(5, 2), rnn.RNN(5, acti
     layer.initialize()
     layer(r(4, 2, 3)).wait_to_read()
 """,
+    "recurrent, with states": """
+for layer in (rnn.LSTM(4, 2, bidirectional=True), rnn.GRU(4), rnn.RNN(4, activation="tanh")):
+    layer.initialize()
+    train(lambda x: layer(x, layer.begin_state(2))[0], r(3, 2, 4))
+""",
+    "steps at zero": """
+for layer in (nd.sign, nd.round, nd.ceil, nd.min, nd.relu):
+    train(layer, nd.array([[0, 0, 0.5, -1.5]]))
+""",
+    "rearranging": """
+x, lengths = r(3, 4, 5), nd.array([1, 3, 2, 3])
+x.swapaxes(0, 2), x.flip(1), nd.reverse(x, (0, 2)), x.tile((2, 1)), x.tile((2, 1, 1, 2)), x.repeat(2), x.repeat(2, -1)
+x[1:, ::2], x[::-1, 1:3, -2:], nd.slice(x, (0, 1), (2, None)), nd.slice(x, (None,), (None,), (-1,)), x[0, 1]
+x.slice_axis(1, 1, None), x.slice_axis(-1, -3, -1), nd.stack(x, x * 2, axis=-1), nd.concat(x, x * 2, dim=0)
+x.sort(0), x.sort(None), x.sort(is_ascend=False), x.topk(1, 2, "value"), x.topk(k=3, ret_typ="both", is_ascend=True)
+x.topk(None, 4, "value"), nd.pick(x, nd.ones((3, 5)) * 7, 1), nd.pick(x, nd.ones((3, 4, 1)), -1, keepdims=True)
+nd.where(x > 0, x, -x), nd.where(nd.array([1, 0, 1]), x, -x), nd.gather_nd(x, nd.array([[0, 2], [3, 1]]))
+x[nd.array([2, 0])], x[[0, 1], [2, 3]]
+for mode in ("constant", "edge", "reflect"):
+    nd.pad(r(1, 2, 4, 4), mode=mode, pad_width=(0, 0, 0, 0, 1, 2, 2, 1), constant_value=3)
+for name in ("SequenceMask", "SequenceLast", "SequenceReverse"):
+    getattr(nd, name)(x), getattr(nd, name)(x, lengths, use_sequence_length=True)
+nd.SequenceMask(x, nd.array([1, 4, 2]), True, value=-1, axis=1), nd.SequenceLast(x, nd.array([1, 4, 2]), True, axis=1)
+""",
+    "layers": """
+x = r(2, 3, 7, 6)
+for kind in ("max", "avg", "sum"):
+    for options in ({"kernel": (2, 3)}, {"kernel": (3, 3), "stride": (2, 2), "pad": (1, 1)}, {"global_pool": True}):
+        nd.Pooling(x, pool_type=kind, **{"kernel": (1, 1), **options})
+nd.Pooling(x, kernel=(3, 3), pad=(1, 1), pool_type="avg", count_include_pad=False)
+nd.Pooling(r(2, 3, 9), kernel=(3,), stride=(2,)), nd.Pooling(r(1, 2, 4, 4, 4), kernel=(2, 2, 2), pool_type="avg")
+for mode in ("instance", "channel", "spatial"):
+    nd.L2Normalization(x, mode=mode)
+for kind in ("leaky", "elu", "selu"):
+    nd.LeakyReLU(x, act_type=kind, slope=0.3)
+for options in ({}, {"fix_gamma": False}, {"use_global_stats": True, "fix_gamma": False}):
+    for mode in (mx.autograd.predict_mode, mx.autograd.train_mode, mx.autograd.record):
+        with mode():
+            nd.BatchNorm(x, r(3), r(3), r(3), r(3).abs(), **options)
+nd.BatchNorm(x, r(6), r(6), r(6), r(6).abs(), axis=-1), nd.InstanceNorm(x + 3, r(3), r(3)), nd.smooth_l1(x, scalar=2)
+x.max(1), x.min((0, 2)), x.nansum(), nd.maximum(x, x[:1]), nd.minimum(x, -x), x.degrees(), x.fix(), x.relu()
+nd.erf(x), nd.gamma(x.abs() + 0.1), nd.gammaln(x.abs() * 9), nd.rcbrt(x)
+""",
     "indices": """
 table = r(10, 3)
 train(lambda x: nd.take(x, nd.array([1, 1, 9])), table)

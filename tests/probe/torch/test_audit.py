@@ -83,3 +83,60 @@ def test_a_constant_that_float16_cannot_hold_is_a_matter_of_range(torch_probe):
 def test_a_result_that_cancels_to_nothing_is_no_fault(torch_probe):
     script = "torch.linalg.det(torch.tensor([[907., 311, 653], [173, 821, 467], [1080, 1132, 1120]]))"
     assert [check.status for check in torch_probe(script, audit="values").checks] == ["ok"]
+
+
+DIFFERENTIATED = """
+    from torch.func import grad, hessian, jacfwd, jacrev, vmap
+    x, w = torch.randn(4), torch.randn(4, 4)
+    def network(t):
+        h = F.gelu(w @ t).softmax(0) + t.sin() * t.exp() / (1 + t * t) + t.relu() + (t * 0).abs() + t.cumsum(0) ** 3
+        return (h.tanh() + h.sort().values + t.clamp(-0.1, 0.2) + t.sign() + t.floor()).logsumexp(0) + h.norm()
+    {call}
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "derivative"),
+    [
+        ("vmap(grad(network))(w)", "reverse-mode derivative"),
+        ("jacfwd(network)(x)", "forward-mode derivative"),
+        ("hessian(network)(x)", "forward-over-reverse-mode second derivative"),
+        ("torch.autograd.functional.hessian(network, x)", "reverse-over-reverse-mode second derivative"),
+    ],
+)
+def test_healthy_derivatives_pass_in_the_mode_that_the_script_uses(torch_probe, call, derivative):
+    run = torch_probe(DIFFERENTIATED.format(call=call), audit="values")
+    assert not run.trouble, run.raised
+    assert not run.fault
+    assert derivative in {check.derivative for check in run.checks}
+
+
+def test_a_wrong_forward_mode_derivative_is_named(torch_probe):
+    script = "torch.func.jvp(lambda v: v.logcumsumexp(0), (torch.tensor([-900.0, -1.0]),), (torch.ones(2),))"
+    fault = torch_probe(script, audit="values").fault
+    assert (fault.operator, fault.derivative) == ("logcumsumexp", "forward-mode derivative")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_healthy_operators_agree_with_their_independent_references(torch_probe, dtype):
+    script = f"""
+        torch.set_default_dtype(torch.{dtype})
+        x, image, S = torch.randn(4, 4), torch.randn(2, 3, 7, 6), torch.special
+        p = x.abs() + 0.1
+        x.erf(), x.erfc(), p.lgamma(), p.digamma(), p.polygamma(2), torch.polygamma(3, p), S.ndtr(x), S.log_ndtr(x)
+        x.tanh().erfinv(), S.erfcx(x), x.i0(), S.i1e(x), x.sinc(), S.zeta(p + 1, p), torch.igamma(p, p.T)
+        (x * 2).matrix_exp(), x.det(), x.inverse(), x.var(), x.std(0), x.var(1, False), x.var(False), x.logcumsumexp(1)
+        torch.var(x, (0, 1), correction=2), x @ x, x.sum(), (x * 50).sin(), x.softmax(0), p ** x, (p + 1e4).var()
+        F.avg_pool2d(image, 3, 2, 1), F.avg_pool2d(image, 3, 1, 1, False, False), F.avg_pool1d(x, 2)
+        F.layer_norm(image + 100, (6,)), F.conv2d(image, torch.randn(2, 3, 3, 3)), (x * 1e6) % 0.7, x.exp().log1p()
+        torch.linspace(-1, 1, 101), torch.arange(-3, 3, 0.1), torch.logspace(-3, 3, 20), torch.arange(5)
+    """
+    run = torch_probe(script, audit="values")
+    assert not run.trouble, run.raised
+    assert not run.fault
+    assert {check.operator for check in run.checks if check.against != "numpy"} == {"linspace", "arange", "logspace"}
+
+
+def test_a_special_function_that_is_wrong_in_float64_is_named(torch_probe):
+    fault = torch_probe("torch.special.ndtr(torch.tensor([-1.0, -12.0]).double())", audit="values").fault
+    assert (fault.operator, fault.against, fault.wrong_in_float64) == ("special.ndtr", "numpy", True)

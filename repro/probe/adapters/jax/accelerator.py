@@ -22,6 +22,7 @@ from .programs import (
     input_types,
     is_float_arithmetic,
     operator_name,
+    scan_counts,
     x64,
 )
 
@@ -110,8 +111,8 @@ class Accelerator:
         def run(program: Any, *operands: Any) -> list[Any]:
             return evaluate(program, operands, self._layer)
 
-        if name == "scan" and "num_carry" in given:
-            fixed, carried = given["num_consts"], given["num_carry"]
+        if name == "scan":
+            fixed, carried = scan_counts(equation)
 
             def step(carry: list[Any], slices: list[Any]) -> tuple[list[Any], list[Any]]:
                 outputs = run(given["jaxpr"], *inputs[:fixed], *carry, *slices)

@@ -25,6 +25,7 @@ from .programs import (
     is_concrete,
     is_float_arithmetic,
     operator_name,
+    scan_counts,
     to_numpy,
     type_name,
     x64,
@@ -148,8 +149,8 @@ class Audit:
     def _sample_control_flow(self, equation: Any, inputs: list[Any]) -> None:
         """Check a loop's first pass, or the branch that is taken."""
         name, given = equation.primitive.name, equation.params
-        if name == "scan" and given["length"] and "num_carry" in given:
-            whole, first = given["num_consts"] + given["num_carry"], -1 if given["reverse"] else 0
+        if name == "scan" and given["length"]:
+            whole, first = sum(scan_counts(equation)), -1 if given["reverse"] else 0
             evaluate(given["jaxpr"], [*inputs[:whole], *(each[first] for each in inputs[whole:])], self._layer)
         elif name == "while":
             evaluate(given["body_jaxpr"], inputs[given["cond_nconsts"] :], self._layer)

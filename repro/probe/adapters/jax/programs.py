@@ -85,6 +85,15 @@ def callee(equation: Any) -> Any:
     return programs[0] if programs and not is_draw(equation.params.get("name", ""), programs[0]) else None
 
 
+def scan_counts(equation: Any) -> tuple[int, int]:
+    """How many inputs of a scan are constants, and how many are carried. Newer releases keep them in a tree."""
+    given = equation.params
+    if "num_carry" in given:
+        return given["num_consts"], given["num_carry"]
+    constants, carried, _ = given["ft_in"].unpack()
+    return len(constants), len(carried)
+
+
 def equations(program: Any) -> Iterator[Any]:
     """At every depth, less the draws."""
     for equation in program.eqns:

@@ -43,7 +43,7 @@ class MXNetCall(Call):
             return [to_numpy(array) for array in self._prepared(inputs, wide).run()]
 
     def reference(self, inputs: Sequence[Array]) -> Array | None:
-        with contextlib.suppress(TypeError, ValueError, IndexError):
+        with contextlib.suppress(TypeError, ValueError, IndexError), mx.autograd.pause(train_mode=self._training):
             return reference(self._op, inputs)
         return None
 
@@ -111,10 +111,10 @@ class Audit:
         outputs[0].wait_to_read()  # an operator that fails must fail here, under its own name
         if call is not None:
             call.outputs, call.output_dtypes = [to_numpy(outputs[0])], [type_name(outputs[0])]
-            if not OWN_GRADIENT.search(op.name) and len(outputs) == 1:
+            if not OWN_GRADIENT.search(op.name) and (len(outputs) == 1 or op.name == "RNN"):
                 call.requests = requests
             if self.auditor.check(call) and recording and op.out is None:
-                outputs = [GradientTap(_keeper_of_head(call))(outputs[0])]
+                outputs = [GradientTap(_keeper_of_head(call))(outputs[0]), *outputs[1:]]
         elif not checkable:
             self.auditor.record(Call(op.name, [], []), "forward", {"status": "unchecked"})
         if any(requests) and op.name != "BlockGrad":

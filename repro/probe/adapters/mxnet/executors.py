@@ -148,6 +148,13 @@ def hook_executors(handler: Callable[[GraphCall], list[Any]], on_backward: Calla
     executor.forward, executor.backward = forward_hooked, backward_hooked
 
 
+def skip_partitioning() -> None:
+    """A backend's fused nodes would otherwise stay fused in an eager run."""
+    for name in ("get_backend_symbol", "optimize_for"):
+        if hasattr(mx.sym.Symbol, name):
+            setattr(mx.sym.Symbol, name, lambda symbol, *_, **__: symbol)
+
+
 def bind_mixed_types() -> None:
     """Widening leaves arrays of several types, which `bind` refuses. An eager run needs only the script's arrays."""
     bind = mx.sym.Symbol.bind

@@ -12,7 +12,7 @@ import mxnet as mx
 from ...context import Context
 from .auditing import Audit
 from .device import is_posed, pose_as_gpu
-from .executors import GraphCall, bind_mixed_types, hook_cached_ops, hook_executors
+from .executors import GraphCall, bind_mixed_types, hook_cached_ops, hook_executors, skip_partitioning
 from .gpu_arithmetic import GpuArithmetic
 from .kinds import BATCH_NORMS, CUDNN_OPTIONAL, RANDOM, drops_out, is_gemm
 from .operators import Op, hook_operators, is_float, plain_copy, type_name, unhooked
@@ -36,6 +36,8 @@ class Hooks:
 
         if "untraced" in options:
             mx.gluon.HybridBlock.hybridize = lambda *_, **__: context.acted("untraced", "hybridize")
+        if "eager" in options:
+            skip_partitioning()
 
         layers = [self._trace, self._steady]
         if "contiguous" in options:

@@ -22,6 +22,8 @@ CUDNN_OPTIONAL = frozenset(["Convolution", "Deconvolution", "Pooling", "BatchNor
 CASTS = frozenset(["Cast", "amp_cast", "amp_multicast"])
 COPIES = frozenset(["_copyto", "_copy", "_npi_copyto"])
 BATCH_NORMS = re.compile(r"BatchNorm")
+# Of one weight, whose inputs are the weight, its gradient and then the state.
+OPTIMISERS = re.compile(r"^(?!.*(mp|multi)_).*_update$")
 RANDOM = re.compile(r"random|sample|shuffle|_npi_(uniform|normal|choice|multinomial|bernoulli)")
 # Their backward pass is by design not the derivative of their forward pass.
 OWN_GRADIENT = re.compile(r"Output$|BlockGrad|[Mm]ake_?[Ll]oss|_ste$|gradientmultiplier|KLSparse|Custom|Dropout")

@@ -8,22 +8,33 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from ...audit import references
+from ...audit.special import IN_STANDARD_LIBRARY, special_function
 from ...formats import Array
+from .layers import LAYERS
 from .operators import Op
+from .rearranging import REARRANGING
 
 ALIASES = {"mul": "multiply", "div": "divide", "sub": "subtract", "absolute": "abs", "softrelu": "softplus"}
-REDUCTIONS: dict[str, Callable[..., Any]] = {"sum": np.sum, "mean": np.mean, "prod": np.prod}
+REDUCTIONS = {name: getattr(np, name) for name in ("sum", "mean", "prod", "max", "min", "nansum", "nanprod")}
+MORE_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in ("maximum", "minimum", "degrees", "radians", "arctan2", "copysign", "fix")},
+    "relu": lambda x: np.maximum(x, 0),
+    "rcbrt": lambda x: 1 / np.cbrt(x),
+}
 MAX_CONVOLUTION_PRODUCTS = 5e8
 
 
 def reference(op: Op, inputs: Sequence[Array]) -> Array | None:
-    name = re.sub(r"^(_npi?_|broadcast_|elemwise_)", "", op.name)
+    name = re.sub(r"^(_npi?_|broadcast_|elemwise_|_(?=maximum$|minimum$))", "", op.name)
     name = op.attribute("act_type") if name == "Activation" else name
     name = ALIASES.get(name, name)
     if any(values.dtype.kind != "f" for values in inputs[:1]) or "int" in str(op.attribute("dtype")):
         return None
-    if name in references.ELEMENTWISE:
-        return np.asarray(references.ELEMENTWISE[name](*inputs))
+    function = references.ELEMENTWISE.get(name) or MORE_ELEMENTWISE.get(name)
+    if function:
+        return np.asarray(function(*inputs))
+    if name in IN_STANDARD_LIBRARY:
+        return special_function(name, *inputs)
     if name in REDUCTIONS:
         return _reduction(REDUCTIONS[name], op, inputs[0])
     result = BY_NAME[name](op, *inputs) if name in BY_NAME else None
@@ -78,18 +89,6 @@ def _norm(op: Op, values: Array) -> Array | None:
     return None if total is None else total ** (1 / order)
 
 
-def _layer_norm(op: Op, values: Array, gamma: Array, beta: Array) -> Any:
-    values = np.moveaxis(values, op.attribute("axis", -1), -1)
-    deviation = np.sqrt(values.var(-1, keepdims=True) + op.attribute("eps", 1e-5))
-    return np.moveaxis(
-        (values - values.mean(-1, keepdims=True)) / deviation * gamma + beta, -1, op.attribute("axis", -1)
-    )
-
-
-def _take(op: Op, values: Array, indices: Array) -> Any:
-    return np.take(values, indices.astype(np.int64), op.attribute("axis", 0), mode=op.attribute("mode", "clip"))
-
-
 def _recurrent(op: Op, sequence: Array, flat: Array, hidden: Array, cell: Array | None = None) -> Array | None:
     """MXNet packs all of the weights, layer by layer and direction by direction, before all of the biases."""
     if any(op.attribute(key) for key in ("projection_size", "use_sequence_length", "lstm_state_clip_max")):
@@ -121,12 +120,10 @@ BY_NAME: dict[str, Callable[..., Any]] = {
     "softmax": _softmax,
     "log_softmax": _softmax,
     "norm": _norm,
-    "LayerNorm": _layer_norm,
-    "take": _take,
     "RNN": _recurrent,
     "add_n": lambda op, *terms: sum(terms),
-    "transpose": lambda op, values: values.transpose(op.attribute("axes")),
-    "Concat": lambda op, *parts: np.concatenate(parts, op.attribute("dim", 1)),
     "clip": lambda op, values: np.clip(values, op.attribute("a_min"), op.attribute("a_max")),
     "cumsum": lambda op, values: np.cumsum(values, op.attribute("axis")),
+    **REARRANGING,
+    **LAYERS,
 }

@@ -11,7 +11,7 @@ import numpy as np
 
 from ...context import Context
 from ...formats import FORMATS
-from .kinds import BATCH_NORMS, CASTS, COPIES, RANDOM
+from .kinds import BATCH_NORMS, CASTS, COPIES, OPTIMISERS, RANDOM
 from .operators import ARRAY_CLASSES, NDArray, Op, cast, is_float, type_name, unhooked
 
 RUNNING_STATISTICS = (3, 4)
@@ -56,6 +56,8 @@ class Widener:
         dtype, keeps_inputs = self._context.options["widen"], not self._context.options.get("widen_inputs")
         if RANDOM.search(op.name):
             return proceed(op) if keeps_inputs else self._draw_narrow(op)
+        if isinstance(op.out, NDArray) and OPTIMISERS.search(op.name) and op.dense:
+            return self._updated(op, dtype) or proceed(self._fit_to_destination(op))
         if op.out is not None:
             return proceed(self._fit_to_destination(op))
         if not op.inputs or op.name in CASTS:
@@ -64,6 +66,20 @@ class Widener:
             self._context.acted("widen", op.name)
             return op.changed(op.inputs, dtype=dtype).run()
         return self._computed(op, dtype, proceed)
+
+    def _updated(self, op: Op, dtype: str) -> list[Any] | None:
+        """One step in `dtype`. The weight and the optimiser's state are stored in their own types, as before."""
+        wide = in_type(op, dtype)
+        if all(new is own for new, own in zip(wide.inputs, op.inputs)) or not self._context.selects(op.name):
+            return None
+        outputs = self.run(wide, dtype)
+        if outputs is None:
+            return None
+        for new, own in [(outputs[0], op.out), *zip(wide.inputs[2:], op.inputs[2:])]:
+            if new is not own:
+                Op("_copyto", [cast(new, type_name(own))], {}, own).run()
+        self._context.acted("widen", op.name)
+        return [op.out]
 
     def _from_integers(self, op: Op, dtype: str, outputs: list[Any]) -> list[Any]:
         """As in a true division."""
@@ -96,7 +112,8 @@ class Widener:
     def integer_layer(self, op: Op, proceed: Callable[[Op], list[Any]]) -> list[Any]:
         dtype = self._context.options["integers"]
         narrow = ["int" in type_name(array) and type_name(array) != dtype for array in op.inputs]
-        if op.out is None and any(narrow) and op.name not in CASTS and self._context.selects(op.name):
+        follows = "operator" in self._context.options and dtype in map(type_name, op.inputs)  # MXNet does not promote
+        if op.out is None and any(narrow) and op.name not in CASTS and (follows or self._context.selects(op.name)):
             op.inputs = [cast(array, dtype) if widen else array for array, widen in zip(op.inputs, narrow)]
             self._context.acted("integers", op.name)
         return proceed(op)

@@ -76,6 +76,23 @@ def part_of(model: Any, nodes: Sequence[Any], feeds: Values, outputs: Sequence[s
     return part
 
 
+def in_float32(model: Any) -> Any:
+    """Changes the model: each other float type that its main graph names becomes float32."""
+    graph, types = model.graph, onnx.TensorProto
+    others = (types.DOUBLE, types.FLOAT16, types.BFLOAT16)
+    for value in (*graph.input, *graph.output, *graph.value_info):
+        if value.type.tensor_type.elem_type in others:
+            value.type.tensor_type.elem_type = types.FLOAT
+    attributes = [each for node in graph.node for each in node.attribute]
+    for tensor in (*graph.initializer, *(each.t for each in attributes if each.HasField("t"))):
+        if tensor.data_type in others:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype("float32"), tensor.name))
+    for attribute in attributes:
+        if attribute.name == "to" and attribute.i in others:
+            attribute.i = types.FLOAT
+    return model
+
+
 class Node:
     def __init__(self, model: Any, proto: Any, inputs: Values) -> None:
         self.name = str(proto.op_type)

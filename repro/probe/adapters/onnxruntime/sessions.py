@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from typing import Any, Callable, Iterator
 
 import numpy as np
@@ -12,13 +13,14 @@ import onnxruntime as ort
 from ...context import Context
 from .arithmetic import Arithmetic
 from .auditing import Audit
-from .nodes import GEMMS, Node, Values, evaluate, is_float
+from .nodes import GEMMS, Node, Values, evaluate, in_float32, is_float
 from .optimizers import active_optimizers, changes_graph
 from .providers import CPU, Placement, place, pose_as_gpu_build
 
 FLOAT_TYPES = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor(double)": "float64"}
 ELEMENT_TYPES = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}
 MAX_EXAMINED_SESSIONS = 8
+NO_KERNEL = re.compile(r"Could not find an implementation for (?:the node \S*:)?(\w+)")
 
 
 class Opened:
@@ -29,8 +31,11 @@ class Opened:
         self.level = session.get_session_options().graph_optimization_level
         self.model = None
         with contextlib.suppress(Exception):  # the runtime's own format is not ONNX
-            path = session._model_path
-            self.model = onnx.load(path) if path else onnx.load_from_string(session._model_bytes)
+            self.model = _model_of(session)
+
+
+def _model_of(session: Any) -> Any:
+    return onnx.load(session._model_path) if session._model_path else onnx.load_from_string(session._model_bytes)
 
 
 class Sessions:
@@ -52,7 +57,7 @@ class Sessions:
         optimizer = self._context.options.get("without_optimizer")
         session._sess_options = session._sess_options or ort.SessionOptions()
         with self._overriding(session._sess_options):
-            self._create(session, [CPU], None, without | ({optimizer} if optimizer else set()))
+            self._create_somehow(session, without | ({optimizer} if optimizer else set()))
         opened = session.opened = Opened(session, placement)
         if opened.model is None or self._examined >= MAX_EXAMINED_SESSIONS:
             return
@@ -63,6 +68,19 @@ class Sessions:
             if self._context.traces and not self._context.options:
                 names = active_optimizers(opened.model, opened.level) - without
                 self._context.features.update(f"optimizer {name}" for name in names)
+
+    def _create_somehow(self, session: Any, disabled: set[str]) -> None:
+        """A widened run goes node by node, so it may open the model in a type that has kernels."""
+        try:
+            self._create(session, [CPU], None, disabled)
+        except Exception as error:
+            lacking = NO_KERNEL.search(str(error))
+            self._context.failed_operator = lacking and lacking[1]
+            if not lacking or "widen" not in self._context.options:
+                raise
+            session._model_path, session._model_bytes = None, in_float32(_model_of(session)).SerializeToString()
+            self._create(session, [CPU], None, disabled)
+            self._context.acted("widen", lacking[1])
 
     @contextlib.contextmanager
     def _overriding(self, settings: Any) -> Iterator[None]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
@@ -10,10 +11,11 @@ import torch
 
 from ...audit.auditor import MAX_ELEMENTS, Auditor
 from ...audit.call import Call
-from ...context import Context
+from ...context import Context, script_lines
 from ...formats import FORMATS, Array
+from .derivatives import REVERSE, active_modes, check_derivatives, is_differentiated, unwrapped
 from .device import Placement
-from .kinds import ATTENTION, COMPARISONS, NO_FLOAT64_TWIN, OWN_GRADIENT, RANDOM_FILLS, RNNS
+from .kinds import ATTENTION, COMPARISONS, GRIDS, NO_FLOAT64_TWIN, OWN_GRADIENT, RANDOM_FILLS, RNNS
 from .operators import (
     HALF_TYPES,
     Op,
@@ -32,6 +34,8 @@ from .widening import WIDER, with_wide_types
 
 # A Python number takes the tensor's type first, and these operators turn its last bit into a whole step.
 STEPPED = ("remainder", "fmod", "floor_divide", "div", "threshold", "hardshrink", "bucketize", "searchsorted")
+MAX_DIFFERENTIATED = 100_000  # elements
+CALLS_DIFFERENTIATED = 3  # of one operator on one line
 _differentiate = torch.autograd.grad
 
 
@@ -45,6 +49,8 @@ class Slot(NamedTuple):
 
 
 class TorchCall(Call):
+    exact_in_float64 = True
+
     def __init__(self, op: Op, placement: Placement | None) -> None:
         tensors = op.tensors
         super().__init__(op.name, list(map(to_numpy, tensors)), list(map(type_name, tensors)), _sum_length(op))
@@ -71,6 +77,8 @@ class TorchCall(Call):
         return checked_output(op, op.run())
 
     def _as_the_kernel_reads(self, op: Op) -> Op:
+        if op.name in GRIDS and self.output_dtypes[0] in FORMATS:
+            return Op(op.function, op.args, {**op.kwargs, "dtype": torch.float64, "device": "cpu"})
         if op.name == "rms_norm" and op.argument(3, "eps") is None:
             return op.with_argument(3, "eps", torch.finfo(self._slots[0].dtype).eps)
         return op.mapped(self._own_number, float) if op.name.rstrip("_") in STEPPED else op
@@ -113,6 +121,15 @@ class TorchCall(Call):
         by_input = {index: to_numpy(each) for index, each in zip(wanted, found) if each is not None}
         return [by_input.get(index, np.zeros(values.shape)) for index, values in enumerate(self.inputs)]
 
+    def check_derivatives(self, moving: Sequence[int], modes: Sequence[str]) -> dict[str, Any]:
+        tensors = [self._tensor(*pair, True) for pair in zip(self._slots, self.inputs)]
+
+        def function(*moved: Any) -> Any:
+            given = dict(zip(moving, moved))
+            return self._replay([given.get(index, each).clone() for index, each in enumerate(tensors)], wide=True)
+
+        return check_derivatives(function, [tensors[index] for index in moving], modes)
+
 
 def _real_device(tensor: Any) -> Any:
     """None on the CPU, whatever it poses as."""
@@ -140,7 +157,9 @@ def _sum_length(op: Op) -> int:
 
 
 def _has_float64_twin(op: Op) -> bool:
-    if op.name == "interpolate":  # which pixel is nearest is computed in the tensor's type
+    if (
+        op.name == "interpolate" and op.tensors[0].dtype != torch.float64
+    ):  # which pixel is nearest is computed in the tensor's type
         return "nearest" not in op.argument(3, "mode", "nearest") or op.argument(2, "scale_factor") in (1, 2, 4, 8)
     if op.name.startswith("floor_divide") or op.kwargs.get("rounding_mode"):  # a narrow quotient rounds past a step
         return op.tensors[0].dtype not in HALF_TYPES
@@ -157,12 +176,37 @@ class Audit:
     def __init__(self, context: Context, placement: Placement | None) -> None:
         self.auditor = Auditor(context)
         self._placement = placement
+        self._derivatives: dict[tuple[Any, ...], tuple[TorchCall, list[int]]] = {}
+        self.differentiates_twice = False
+
+    def finish(self) -> None:
+        self.auditor.finish()
+        for (*_, modes), (call, moving) in self._derivatives.items():
+            if modes or self.differentiates_twice:
+                checker = functools.partial(TorchCall.check_derivatives, moving=moving, modes=modes or (REVERSE,) * 2)
+                self.auditor.run(call, "backward", checker)
+
+    def _keep_for_derivatives(self, op: Op, modes: tuple[str, ...]) -> None:
+        """They are checked at the end, outside the script's own transforms."""
+        moves = is_differentiated if modes else lambda tensor: tensor.requires_grad
+        moving = [index for index, each in enumerate(op.tensors) if each.is_floating_point() and moves(each)]
+        key = (op.name, script_lines()[0], modes)
+        if not moving or _has_own_gradient(op) or not _has_float64_twin(op):
+            return
+        with torch._C._DisableFuncTorch(), contextlib.suppress(RuntimeError, TypeError):
+            plain = op.mapped(unwrapped)
+            if sum(each.numel() for each in plain.tensors) <= MAX_DIFFERENTIATED and all(map(is_dense, plain.tensors)):
+                for nth in range(CALLS_DIFFERENTIATED):
+                    if (nth, *key) not in self._derivatives:
+                        self._derivatives[(nth, *key)] = (TorchCall(plain, self._placement), moving)
+                        return
 
     def layer(self, op: Op, proceed: Proceed) -> Any:
         tensors = op.tensors if op.computes else []
         random = drops_out(op) or op.name in RANDOM_FILLS or DRAWS.match(op.name) or RANDOM_LAYERS.match(op.name)
-        if not tensors or random or COMPARISONS.match(op.name):
+        if (not tensors and op.name not in GRIDS) or random or COMPARISONS.match(op.name):
             return proceed(op)
+        self._keep_for_derivatives(op, active_modes())
         if (
             not all(map(is_dense, tensors))
             or torch._C._functorch.peek_interpreter_stack() is not None  # a copy made here would be transformed

@@ -64,7 +64,7 @@ class Hooks:
     def finish(self) -> None:
         if self._audit:
             with self.modes.unhooked():
-                self._audit.auditor.finish()
+                self._audit.finish()
 
     def _pose(self, placement: Placement) -> None:
         reported = self._context.task.get("reported", {})
@@ -122,6 +122,9 @@ class Hooks:
             @functools.wraps(differentiate)
             def run(*arguments: Any, **keywords: Any) -> Any:
                 self._context.features.add("backward")
+                by_itself = not torch._C._functorch.get_interpreter_stack()  # `torch.func` always asks for a graph
+                if self._audit and keywords.get("create_graph") and by_itself:
+                    self._audit.differentiates_twice = True
                 compiled = self._compilers.has_compiled  # then its backward pass is compiled now
                 with self._in_backward(), self.modes.suspend() if compiled else contextlib.nullcontext():
                     return differentiate(*arguments, **keywords)
@@ -131,7 +134,7 @@ class Hooks:
         def backward(
             tensor: Any, gradient: Any = None, retain_graph: Any = None, create_graph: bool = False, inputs: Any = None
         ) -> None:
-            torch.autograd.backward(tensor, gradient, retain_graph, create_graph, inputs=inputs)
+            torch.autograd.backward(tensor, gradient, retain_graph, create_graph=create_graph, inputs=inputs)
 
         put = self.modes.patches.put
         put(torch.autograd, backward=noted(torch.autograd.backward), grad=noted(torch.autograd.grad))

@@ -28,10 +28,13 @@ _QUESTIONS = names(
     """get set array array_wrap backward contains data_ptr dim dir element_size format get_device grad hash index_of
     item iter len ndimension nelement numel numpy reduce_ex register_hook repr requires_grad_ result_type retain_grad
     setstate size storage storage_offset stride tolist untyped_storage _typed_storage _is_view complex dlpack
-    _has_compatible_shallow_copy_type _parse_to device record_stream apply_ _make_subclass _is_zerotensor"""
+    _has_compatible_shallow_copy_type _parse_to device record_stream apply_ _make_subclass _is_zerotensor
+    _make_dual _unpack_dual _fw_primal"""
 )
 MOVES_NO_VALUE = _VIEWS | _COPIES | _QUESTIONS | LIKES | FROM_DATA
 
+# They compute, though from no tensor.
+GRIDS = names("linspace logspace arange")
 RNNS = names("lstm gru rnn_tanh rnn_relu")
 ATTENTION = "scaled_dot_product_attention"
 FAST_PATHS = names("_native_multi_head_attention _transformer_encoder_layer_fwd")

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable
 
 import numpy as np
 
 from ...audit import references as textbook
+from ...audit.special import special_function
 from ...formats import Array
 
 NUMPY_NAMES = {
@@ -90,6 +92,34 @@ def _layer_norm(input: Array, normalized_shape: Any, weight: Any = None, bias: A
     return normal * (1 if weight is None else weight) + (0 if bias is None else bias)
 
 
+def _average_pool(
+    axes: int,
+    input: Array,
+    kernel_size: Any,
+    stride: Any = None,
+    padding: Any = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: Any = None,
+) -> Any:
+    if ceil_mode or divisor_override:
+        raise ValueError("no reference for this form")
+    kernel, stride, padding = (_per_axis(each, axes) for each in (kernel_size, stride or kernel_size, padding))
+    return textbook.pooling(input, "avg", kernel, stride, padding, count_include_pad)
+
+
+def _spread(function: Callable[..., Any]) -> Callable[..., Any]:
+    def spread(
+        input: Array, dim: Any = None, unbiased: bool = True, keepdim: bool = False, correction: Any = None
+    ) -> Any:
+        if isinstance(dim, bool):  # the old form, with no axis
+            dim, unbiased = None, dim
+        axis = (tuple(dim) or None) if isinstance(dim, (list, tuple)) else dim
+        return function(input, axis=axis, ddof=int(unbiased) if correction is None else correction)
+
+    return spread
+
+
 WITH_ARGUMENTS: dict[str, Callable[..., Any]] = {
     "linear": _linear,
     **{f"conv{axes}d": _convolution for axes in (1, 2, 3)},
@@ -100,6 +130,13 @@ WITH_ARGUMENTS: dict[str, Callable[..., Any]] = {
     "log_softmax": _log_softmax,
     "softmax": lambda *args, **kwargs: np.exp(_log_softmax(*args, **kwargs)),
     "layer_norm": _layer_norm,
+    **{f"avg_pool{axes}d": functools.partial(_average_pool, axes) for axes in (1, 2, 3)},
+    **dict.fromkeys(("matrix_exp", "linalg.matrix_exp"), textbook.matrix_exponential),
+    **dict.fromkeys(("det", "linalg.det"), np.linalg.det),
+    **dict.fromkeys(("inverse", "linalg.inv"), np.linalg.inv),
+    "var": _spread(np.var),
+    "std": _spread(np.std),
+    "logcumsumexp": lambda input, dim: np.logaddexp.accumulate(input, dim),
 }
 
 
@@ -109,6 +146,9 @@ def reference(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Array
     if name in WITH_ARGUMENTS:
         return np.asarray(WITH_ARGUMENTS[name](*args, **kwargs), dtype=np.float64)
     function = MORE_ELEMENTWISE.get(name) or textbook.ELEMENTWISE.get(NUMPY_NAMES.get(name, name))
+    if function is None and not kwargs:
+        as_method = name == "polygamma" and isinstance(args[0], np.ndarray)  # the order then comes second
+        return special_function(name.replace("special.", ""), *(args[::-1] if as_method else args))
     # PyTorch's softplus is the identity past a threshold, by design.
     if function is None or name == "softplus" or kwargs or len(args) != getattr(function, "nin", 1):
         return None

@@ -1,0 +1,26 @@
+"""Switches that rewrite the type names in a script, for what an adapter's own casts cannot reach."""
+
+import re
+
+from repro.experiment.cell import Role, Switch
+
+FLOAT32 = {
+    **dict.fromkeys(("float16", "bfloat16", "float64"), "float32"),
+    **dict.fromkeys(("FLOAT16", "BFLOAT16", "DOUBLE"), "FLOAT"),
+}
+INT64 = dict.fromkeys(("int8", "uint8", "int16", "uint16", "int32", "uint32"), "int64")
+
+
+def _pattern(names: dict[str, str]) -> str:
+    return rf"\b(?:{'|'.join(names)})\b"
+
+
+def respelled(script: str, names: dict[str, str]) -> str:
+    return re.sub(_pattern(names), lambda found: names[found[0]], script) if names else script
+
+
+def retyping(script: str, names: dict[str, str], role: Role) -> list[Switch]:
+    """None where the script names no such type."""
+    used = {name: names[name] for name in re.findall(_pattern(names), script)}
+    label = f"`{next(iter(used.values()), '')}` written for {' and '.join(f'`{name}`' for name in used)}"
+    return [Switch(label=label, role=role, respells=used)] if used else []

@@ -1,0 +1,110 @@
+"""The symptom of a report that does not say what it expected, where float64 prints numbers that the report names."""
+
+import math
+import re
+from collections.abc import Iterable
+
+from repro.experiment.run import Run
+from repro.experiment.symptom.alignment import OTHER_PROCESSOR_SLACK, Pasted, Rows
+from repro.experiment.symptom.base import GROSS, Reading
+from repro.experiment.symptom.discrepancy import Kind, candidates, present_in
+from repro.experiment.symptom.figures import COLLAPSE, PrintedSymptom, shown
+from repro.experiment.symptom.printed import NUMBER, RowKey, distance, magnitude, matches, rows_of
+from repro.intake.report import Report
+from repro.verdict import State
+
+Place = tuple[RowKey, int]
+NEARER = 1000  # times, than the pasted figure is
+LAST_DIGITS = 1e-3
+NUMBER_WORDS = {"zero": 0.0, "zeros": 0.0, "one": 1.0, "ones": 1.0}
+MAX_NAMED = 500
+
+
+class InexactFigures(PrintedSymptom):
+    stated = False
+
+    def __init__(self, pasted: Rows, baseline: Rows, exact: Rows, places: list[Place]) -> None:
+        self.keys, self._baseline, self._exact, self._places = list(pasted), baseline, exact, places
+        self._key = max(places, key=lambda place: self._off(baseline, place))[0]
+        self.reported = shown(pasted[self._key])
+        self.description = f"the script prints {self.reported}, where exact arithmetic gives {shown(exact[self._key])}"
+
+    def _off(self, rows: Rows, place: Place) -> float:
+        key, index = place
+        return distance(rows[key].values[index : index + 1], self._exact[key].values[index : index + 1])
+
+    def _read(self, run: Run, rows: Rows) -> Reading:
+        relative = max(
+            self._off(rows, place) / (magnitude(self._baseline[place[0]].values, self._exact[place[0]].values) or 1)
+            for place in self._places
+        )
+        if all(self._off(rows, place) * COLLAPSE < self._off(self._baseline, place) for place in self._places):
+            state = State.ABSENT
+        else:
+            state = State.SHOWS if all(matches(rows[key], self._baseline[key]) for key in self.keys) else State.OTHER
+        return Reading(state, shown(rows[self._key]), relative, relative=relative)
+
+
+def inexact_figures(report: Report, pasted: Pasted, baseline: Rows, wide: Run) -> InexactFigures | None:
+    """None unless most of the figures that float64 changes land on a named number."""
+    exact = rows_of(wide.outputs)
+    if not all(key in exact and len(exact[key].values) == len(baseline[key].values) for key in pasted.got):
+        return None
+    changed = [
+        (key, index)
+        for key in pasted.got
+        if baseline[key].kind != "truth" and (baseline[key].kind == "real" or baseline[key].arrays)
+        for index, value in enumerate(baseline[key].values)
+        if distance((value,), (exact[key].values[index],)) > baseline[key].precision[index]
+    ]
+    values = {(key, index): (baseline[key].values[index], exact[key].values[index]) for key, index in changed}
+    material = [place for place, (was, now) in values.items() if _is_material(was, now)]
+    # A script's literals are too many to explain a change in the last digits, which any figure has.
+    named = _numbers_in([_prose(report), *([report.script or ""] if material else [])])
+    landed = [place for place in material or changed if any(_lands(*values[place], each) for each in named)]
+    if not landed or 2 * len(landed) < len(material or changed):
+        return None
+    if not material and _is_still_wrong(pasted, exact, baseline):
+        return None
+    return InexactFigures(pasted.got, baseline, exact, landed)
+
+
+def prints_pasted(pasted: Rows, rows: Rows) -> bool:
+    return bool(pasted) and all(matches(rows[key], row, OTHER_PROCESSOR_SLACK) for key, row in pasted.items())
+
+
+def _is_material(was: float, now: float) -> bool:
+    """Not the last digits, and not the noise that stands for a zero."""
+    if not math.isfinite(was) or not was or (was.is_integer() and now.is_integer()):
+        return math.isfinite(now)
+    return abs(was - now) > LAST_DIGITS * max(abs(was), abs(now)) and max(abs(was), abs(now)) > LAST_DIGITS / 10
+
+
+def _lands(was: float, now: float, named: float) -> bool:
+    if not math.isfinite(was) or not was:
+        return bool(named) and math.isclose(now, named, rel_tol=LAST_DIGITS)
+    return abs(now - named) * NEARER < abs(was - named)
+
+
+def _is_still_wrong(pasted: Pasted, exact: Rows, baseline: Rows) -> bool:
+    """Something gross remains in float64, so the last digits are not what the report is about."""
+    real = {key: exact[key] for key in pasted.got if exact[key].kind == "real"}
+    found = candidates(pasted, real, baseline)
+    left = [each for each in present_in(found, real, {**real, **pasted.on_cpu}) if (each.reported or 0) > GROSS]
+    # An expected number may be meant for a count.
+    constants = [each for each in found if each.kind is Kind.CONSTANT and len(real) == len(pasted.got)]
+    all_missed = constants and sum(each.kind is Kind.CONSTANT for each in left) == len(constants)
+    return bool(all_missed) or any(each.kind is not Kind.CONSTANT for each in left)
+
+
+def _prose(report: Report) -> str:
+    pasted = [claim.text for claim in report.claims if claim.role == "got" and not claim.in_prose]
+    known = {line.strip() for text in (report.script or "", *pasted) for line in text.splitlines()}
+    return "\n".join(line for line in report.text.splitlines() if line.lstrip("#>. \t").strip() not in known)
+
+
+def _numbers_in(texts: Iterable[str]) -> list[float]:
+    text = re.sub(r"\d+\.\d+\.\d+\S*", " ", "\n".join(texts))
+    numbers = [float(token) for token in NUMBER.findall(text) if token.lower() not in ("true", "false")]
+    numbers += [NUMBER_WORDS[word] for word in re.findall(r"[a-z]+", text.lower()) if word in NUMBER_WORDS]
+    return [each for each in dict.fromkeys(numbers) if math.isfinite(each)][:MAX_NAMED]

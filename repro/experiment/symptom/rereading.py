@@ -1,0 +1,44 @@
+"""Other ways to read what is wrong, for when the first reading shows and no cause explains it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from repro.experiment.run import Run
+from repro.experiment.symptom.alignment import align
+from repro.experiment.symptom.audited import OperatorFault
+from repro.experiment.symptom.base import Symptom
+from repro.experiment.symptom.discrepancy import Kind, candidates, present_in
+from repro.experiment.symptom.figures import WrongFigures
+from repro.experiment.symptom.inexact import inexact_figures, prints_pasted
+from repro.experiment.symptom.printed import rows_of
+from repro.experiment.symptom.varying import VaryingPasses
+from repro.intake.report import Report
+
+NAMES_NOT_FINITE = re.compile(r"\b(?:nan|inf)\b", re.IGNORECASE)
+
+
+def other_symptoms(
+    report: Report, baseline: Run, audited: Callable[[], Run], widened: Iterable[Run]
+) -> Iterator[Symptom]:
+    """Most plausible first. Runs are asked for only as they are needed."""
+    rows = rows_of(baseline.outputs)
+    pasted = align(report, rows)
+    if not pasted.got:
+        return
+    passes = {(key[:2], row.words) for key, row in pasted.got.items()}
+    if report.intermittent and len(passes) == 1 and len({row.values for row in pasted.got.values()}) > 1:
+        yield VaryingPasses(list(pasted.got))
+    if not prints_pasted(pasted.got, rows):
+        return
+    found = present_in(candidates(pasted, pasted.got, rows), pasted.got, pasted.on_cpu)
+    # A NaN that the script put in may belong in the result.
+    others = [each for each in found if each.kind is not Kind.NOT_FINITE]
+    if others and others != found and NAMES_NOT_FINITE.search(report.script or ""):
+        yield WrongFigures(pasted.got, others, rows)
+    if (fault := audited().fault) and not fault.is_marginal and (fault.wrong_in_float64 or fault.phase == "graph"):
+        yield OperatorFault(fault, stated=False)
+        return
+    for wide in widened:
+        if symptom := inexact_figures(report, pasted, rows, wide):
+            yield symptom
+            return

@@ -1,0 +1,111 @@
+"""Checks forward-mode and higher derivatives of one operator against finite differences, in float64."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Sequence
+
+import numpy as np
+import torch
+
+from ...formats import largest_magnitude
+from .operators import from_numpy, is_transformed
+
+FORWARD, REVERSE = "forward", "reverse"
+MODES = {"Jvp": FORWARD, "Grad": REVERSE}
+ORDINALS = ("derivative", "second derivative", "third derivative")
+DIRECTIONS = 3
+STEP = 1e-6
+TOLERANCE = 1e-3
+NOISE = 1e-13  # of a sum's terms, which a difference quotient divides by the step
+Scalar = Callable[..., Any]
+_functorch = torch._C._functorch
+
+
+def active_modes() -> tuple[str, ...]:
+    """The ways in which `torch.func` or a dual level is differentiating right now, innermost first."""
+    names = [str(each.key()).rpartition(".")[2] for each in _functorch.get_interpreter_stack() or ()]
+    dual = (FORWARD,) if torch.autograd.forward_ad._current_level >= 0 else ()
+    return tuple(MODES[name] for name in reversed(names) if name in MODES) or dual
+
+
+def is_differentiated(tensor: Any) -> bool:
+    if _functorch.get_interpreter_stack():
+        return is_transformed(tensor)
+    try:
+        return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None
+    except RuntimeError:  # inside a derivative's own formula
+        return False
+
+
+def unwrapped(tensor: Any) -> Any:
+    """The plain tensor inside the transforms; of a batch, its first member. Call it with `torch.func` disabled."""
+    if not is_transformed(tensor):
+        return tensor
+    inner = unwrapped(_functorch.get_unwrapped(tensor))
+    return inner.select(_functorch.maybe_get_bdim(tensor), 0) if _functorch.is_batchedtensor(tensor) else inner
+
+
+def check_derivatives(function: Callable[..., Any], point: Sequence[Any], modes: Sequence[str]) -> dict[str, Any]:
+    """An error can cancel along one direction, so the worst of a few stands."""
+    checks = [_check_orders(function, point, modes, seed) for seed in range(DIRECTIONS)]
+    return max(checks, key=lambda check: (check["status"] != "ok", check.get("error", 0)))
+
+
+def _check_orders(
+    function: Callable[..., Any], point: Sequence[Any], modes: Sequence[str], seed: int
+) -> dict[str, Any]:
+    """Each order is set against the slope of the order below it."""
+    random = np.random.RandomState(seed)
+
+    def drawn(like: Any, low: float) -> Any:
+        return from_numpy(np.asarray(random.uniform(low, 1, tuple(like.shape))), torch.float64)
+
+    result = function(*point)
+    head = drawn(result, 0.5)
+    terms = float((result * head).abs().sum())
+    size = max(largest_magnitude(each.numpy()) for each in point) or 1.0
+    step = STEP * max(min(size, 1.0), size * 1e-3)
+    check: dict[str, Any] = {"status": "ok"}
+
+    def weighted(*inputs: Any) -> Any:
+        return (function(*inputs) * head).sum()
+
+    lower: Scalar = weighted
+    for order, mode in enumerate(modes[: len(ORDINALS)]):
+        direction = [drawn(each, -1) for each in point]
+        higher = _along(lower, direction, mode)
+        got = float(higher(*point))
+        slope, doubt = _slope(lower, point, direction, step)
+        spread = max(abs(slope), abs(got) if np.isfinite(got) else 0, 1e-300)
+        doubt += NOISE * terms / step
+        if not doubt < 0.1 * spread:  # a kink, a step or a flat: any answer is allowed
+            return check
+        error = abs(got - slope) / spread if np.isfinite(got) else float("inf")
+        allowed = TOLERANCE + 10 * doubt / spread
+        name = f"{'-over-'.join(reversed(modes[: order + 1]))}-mode {ORDINALS[order]}"
+        check = {"error": error, "allowed": allowed, "against": "finite differences", "derivative": name}
+        if error > allowed:
+            return dict(check, status="wrong", wrong_in_float64=True)
+        check["status"], lower, terms = "ok", higher, terms + abs(got)
+    return check
+
+
+def _along(function: Scalar, direction: Sequence[Any], mode: str) -> Scalar:
+    def forward(*inputs: Any) -> Any:
+        return torch.func.jvp(function, inputs, tuple(direction))[1]
+
+    def reverse(*inputs: Any) -> Any:
+        gradients = torch.func.grad(function, argnums=tuple(range(len(inputs))))(*inputs)
+        return sum((gradient * each).sum() for gradient, each in zip(gradients, direction))
+
+    return forward if mode == FORWARD else reverse
+
+
+def _slope(function: Scalar, point: Sequence[Any], direction: Sequence[Any], step: float) -> tuple[float, float]:
+    """The central difference, and how far those to either side and over a shorter step are from it."""
+    behind, near_behind, here, near_ahead, ahead = (
+        float(function(*(each + by * step * way for each, way in zip(point, direction))))
+        for by in (-1, -0.25, 0, 0.25, 1)
+    )
+    slope = (ahead - behind) / (2 * step)
+    return slope, abs((ahead - here) / step - slope) + abs((near_ahead - near_behind) / (0.5 * step) - slope)
