@@ -49,11 +49,11 @@ class Case:
     def first_cure(self, *roles: Role) -> tuple[Tally | None, list[Tally]]:
         return self.evidence.first_cure(self.anchor, self.evidence.switches(*roles))
 
-    def audit(self) -> Run:
-        """Less the marginal faults that are far too small to be the symptom's."""
+    def audit(self, overall: bool = False) -> Run:
+        """Less the faults that are far too small to be the symptom's; if `overall`, against their whole result."""
         run = self.evidence.audit(self.anchor.cell)
         gap = max((reading.relative or 0 for reading in self.anchor.tally.readings), default=0)
-        kept = tuple(check for check in run.checks if not _is_too_small(check, min(gap, 1)))
+        kept = tuple(check for check in run.checks if not _is_too_small(check, min(gap, 1), overall))
         return run.model_copy(update={"checks": kept})
 
     @property
@@ -90,11 +90,10 @@ class Case:
         return lines.pop() if len(lines) == 1 else None
 
 
-def _is_too_small(check: Check, gap: float) -> bool:
+def _is_too_small(check: Check, gap: float, overall: bool) -> bool:
     if check.status != "wrong":
         return False
-    # An error in the smallest elements alone counts only if it is no matter of precision.
-    error = check.error if check.wrong_in_float64 else check.overall or check.error
+    error = (overall and not check.wrong_in_float64 and check.overall) or check.error
     return error * (FAR_SMALLER if check.is_marginal else FAR_SMALLER**2) < gap
 
 

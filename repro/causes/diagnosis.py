@@ -28,8 +28,7 @@ class Diagnosis:
 def diagnose(evidence: Evidence, enough_wanted: int | None = None) -> Diagnosis:
     """While planning, stop once `enough_wanted` cells are wanted: an earlier cause may make the later ones moot."""
     first = _diagnose(evidence, enough_wanted)
-    anchor = first.search.anchor if first.search else None
-    if first.wanted or first.is_settled or anchor is None or anchor.cell.switches or evidence.symptom.is_error:
+    if first.wanted or first.is_settled or not _may_be_misread(evidence, first.search):
         return first
     symptom, tallies = evidence.symptom, evidence.tallies
     try:
@@ -44,6 +43,12 @@ def diagnose(evidence: Evidence, enough_wanted: int | None = None) -> Diagnosis:
         first.wanted += lack.cells
     evidence.symptom, evidence.tallies = symptom, tallies
     return first
+
+
+def _may_be_misread(evidence: Evidence, found: Search | None) -> bool:
+    if found and found.anchor:
+        return not found.anchor.cell.switches and not evidence.symptom.is_error
+    return not evidence.symptom.knows_right and evidence.report.device not in ("gpu", "tpu")
 
 
 def _as_inferred(diagnosis: Diagnosis) -> Diagnosis:

@@ -29,34 +29,45 @@ def judge(case: Case) -> Judgement:
         return Shown(("An integer wraps around.", case.cure(retyped)), Confidence.LIKELY)
     audited = case.audit()
     check = _out_of_range(case, audited)
-    if check is None and not _is_not_finite(case):
+    return _in_operator(case, check) if check else _in_no_operator(case, audited)
+
+
+def _in_operator(case: Case, check: Check) -> Judgement:
+    cure, tried = case.first_cure(Role.WIDER)
+    verb = "loses a value to zero: it is too small for" if check.status == "underflow" else "leaves the range of"
+    sentences = [f"{describe(check)} {verb} {check.dtype}."]
+    if cure is None and tried and _is_not_finite(case) and tried[0].maybe_right:
+        cure = case.evidence.reread(tried[0], State.ABSENT)
+    if cure is None and tried and check.status == "range" and check.operator in tried[0].runs[0].trace.missed:
+        return blame(check, *sentences, "It has no float64 kernel to try.", at_most=Confidence.LIKELY)
+    if cure is None and (case.evidence.symptom.knows_right or check.status != "range"):
+        return _not_cured(tried)
+    if check.result_fits and (other := case.first_cure(Role.BACKEND)[0]):
+        return Excluded(f"the same type is enough with {other.label}")
+    sentences += [case.cure(cure)] if cure else []
+    accumulator = case.first_cure(Role.ACCUMULATOR)[0]
+    return blame(check, *sentences, workaround=accumulator.cell.switches[-1].workaround if accumulator else "")
+
+
+def _in_no_operator(case: Case, audited: Run) -> Judgement:
+    lost = case.evidence.symptom.lost_to_zero
+    if not lost and not _is_not_finite(case):
         unseen = audited.fault or not audited.checks or audited.first_check("unchecked", "underflow")
         return None if unseen else Excluded("no operator's result leaves its type's range")
     cure, tried = case.first_cure(Role.WIDER)
-    if cure is None and check and _is_not_finite(case) and tried and tried[0].maybe_right:
-        cure = case.evidence.reread(tried[0], State.ABSENT)
-    if cure is None and check and check.status == "range" and tried and check.operator in tried[0].runs[0].trace.missed:
-        no_kernel = "It has no float64 kernel to try."
-        return blame(
-            check, f"{describe(check)} leaves the range of {check.dtype}.", no_kernel, at_most=Confidence.LIKELY
-        )
-    if cure is None and (case.evidence.symptom.knows_right or check is None or check.status != "range"):
-        return Excluded("float64 does not cure it") if tried and tried[0].persists else None
-    if check is None:
-        if (
-            audited.fault
-            or not cure
-            or not cure.cell.switches[-1].options.get("widen_inputs")
-            or audited.first_check("not-finite")
-        ):
-            return None
+    if cure is None:
+        return _not_cured(tried)
+    if audited.fault or audited.first_check("not-finite"):
+        return None
+    if lost:
+        return Shown(("The exact values are too small for the type.", case.cure(cure)), Confidence.LIKELY)
+    if cure.cell.switches[-1].options.get("widen_inputs"):
         return Shown(("A value does not fit its type when the array is made.", case.cure(cure)), Confidence.LIKELY)
-    if check.result_fits and (other := case.first_cure(Role.BACKEND)[0]):
-        return Excluded(f"the same type is enough with {other.label}")
-    verb = "loses a value to zero: it is too small for" if check.status == "underflow" else "leaves the range of"
-    sentences = [f"{describe(check)} {verb} {check.dtype}.", *([case.cure(cure)] if cure else [])]
-    accumulator = case.first_cure(Role.ACCUMULATOR)[0]
-    return blame(check, *sentences, workaround=accumulator.cell.switches[-1].workaround if accumulator else "")
+    return None
+
+
+def _not_cured(tried: list[Tally]) -> Excluded | None:
+    return Excluded("float64 does not cure it") if tried and tried[0].persists else None
 
 
 def _cured_by_retyping(case: Case) -> Tally | None:

@@ -23,7 +23,7 @@ def judge(case: Case) -> Judgement:
     narrowed = any(switch.role in (Role.TF32, Role.GEMM) for switch in case.anchor.cell.switches)
     if case.evidence.symptom.is_error or narrowed or not case.anchor.steady:
         return None
-    audited = case.audit()
+    audited = case.audit(overall=True)  # another path that mends the smallest elements is tried below
     if audited.fault and not audited.fault.program:
         culprit = f"`{audited.fault.operator}`" if audited.fault.operator else "the graph"
         return Excluded(f"{culprit} errs by more than rounding allows")

@@ -23,10 +23,8 @@ def judge(case: Case) -> Judgement:
     # A wider type also takes another kernel, so a cure alone does not show that the type was at fault.
     if not raised or not NAMES_A_TYPE.search(raised.message.split("Stack trace")[0]):
         return None
-    casts = case.evidence.switches(Role.WIDER, Role.INTEGERS)
-    cure, _ = case.evidence.first_cure(
-        case.anchor, casts + retyping(case.evidence.report.script or "", FLOAT32, Role.WIDER)
-    )
+    casts = retyping(case.evidence.report.script or "", FLOAT32, Role.WIDER)
+    cure, _ = case.evidence.first_cure(case.anchor, casts + case.evidence.switches(Role.WIDER, Role.INTEGERS))
     # An asynchronous engine raises at a later read; the audit waits for each operator.
     located = raised if raised.operator else case.audit().raised or raised
     operator = located.operator or located.function

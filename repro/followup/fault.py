@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from repro.experiment.cell import Cell, Role
 from repro.experiment.evidence import FIRST_COUNTED_REPEAT, Anchor, Evidence
+from repro.experiment.respelling import FLOAT32, INT64, retyping
 from repro.experiment.run import Run
 from repro.experiment.search import search
 from repro.followup.bench import Bench
@@ -67,6 +68,7 @@ class Fault:
 
 def find_again(bench: Bench, verdict: Verdict) -> Fault | None:
     evidence = bench.evidence(bench.report)
+    bench.settle(evidence, lambda seen: _read_as_the_verdict_did(seen, verdict))
     anchor = bench.settle(evidence, search).anchor
     if anchor is None:
         return None
@@ -80,6 +82,12 @@ def find_again(bench: Bench, verdict: Verdict) -> Fault | None:
     return Fault(evidence, anchor, next(iter(verdict.causes), None), _cure(evidence, anchor.cell, verdict), rate)
 
 
+def _read_as_the_verdict_did(evidence: Evidence, verdict: Verdict) -> None:
+    if verdict.causes and evidence.symptom.description != verdict.symptom:
+        other = next((each for each in evidence.other_symptoms() if each.description == verdict.symptom), None)
+        evidence.read_as(other or evidence.symptom)
+
+
 def _cure(evidence: Evidence, anchor: Cell, verdict: Verdict) -> Cell | None:
     anchor = anchor.but(repeat=0, audit=None)
     if anchor.emulated:
@@ -87,6 +95,8 @@ def _cure(evidence: Evidence, anchor: Cell, verdict: Verdict) -> Cell | None:
     cause = verdict.causes[0].id if verdict.causes else None
     roles = CURING_ROLES.get(cause, ()) if cause else tuple(Role)
     switches = ([SAME_SEED] if Role.RESEED in roles else []) + evidence.switches(*roles)
+    script = evidence.report.script or ""
+    switches += retyping(script, FLOAT32, Role.WIDER) + retyping(script, INT64, Role.INTEGERS)
     if cause is CauseId.UNINITIALIZED_MEMORY:
         anchor = anchor.but(switches=tuple(each for each in anchor.switches if each.role is not Role.POISON))
     cured = {row.setting for row in verdict.matrix if row.state is State.ABSENT}

@@ -200,3 +200,25 @@ def test_a_gap_printed_before_a_bare_assertion_gives_the_size():
 def test_one_label_in_front_makes_no_columns():
     baseline = printing("numpy 1.5 0.25 2.0", "ours 1.5 0.25 2.0")
     assert symptom_of(baseline, "numpy 1.5 0.25 2.0\nours 1.5 0.26 2.0").read(baseline).state == "absent"
+
+
+def test_a_figure_set_against_zero_is_cured_by_shrinking():
+    baseline = printing("mine -3.0e-08", "theirs 0.0")
+    symptom = symptom_of(baseline, "mine -3.0e-08\ntheirs 0.0")
+    assert symptom.read(baseline).from_zero == 3e-8
+    assert symptom.read(printing("mine 5.5e-17", "theirs 0.0", cell=SWITCHED)).state is State.ABSENT
+    assert symptom.read(printing("mine 1.0e-08", "theirs 0.0", cell=SWITCHED)).state is State.OTHER
+
+
+def test_words_that_only_look_like_a_gap_or_a_label():
+    assert not split_rows("finite diff -0.25")[0].gap
+    assert split_rows("std inf scipy: 4.5e+27")[0].values == (float("inf"), 4.5e27)
+
+
+def test_what_follows_a_nan_that_the_script_made_is_no_fault():
+    def check(operator, status, **more):
+        return Check(operator=operator, line=1, phase="forward", status=status, dtype="float32", **more)
+
+    drops_nan = check("relu", "wrong", odd_inputs=True, error=1, allowed=1e-6)
+    assert printing(checks=(drops_nan,)).fault == drops_nan
+    assert printing(checks=(check("log", "not-finite"), drops_nan)).fault is None

@@ -28,7 +28,7 @@ EXACT, TF32, BFLOAT16 = 1 + 3 / 4096 + 1 / 512, 1 + 1 / 1024 + 1 / 512, 1.0
 @pytest.fixture
 def run(probe):
     return lambda script, *options, **about: probe(
-        PRELUDE + script, *options, framework="jax", version="0.10.2", **about
+        PRELUDE + script, *options, framework="jax", **{"version": "0.10.2", **about}
     )
 
 
@@ -38,6 +38,11 @@ def run(probe):
 )
 def test_products_round_as_the_device_and_their_precision_say(run, inputs, expected):
     assert printed_json(run(PRODUCTS, {"gemm": {"data": "float32", "inputs": inputs}}, device="gpu")) == expected
+
+
+def test_the_newest_release_is_emulated_inside_loops_too(run):
+    options = {"gemm": {"data": "float32", "inputs": "tf32"}}
+    assert printed_json(run(PRODUCTS, options, device="gpu", version=None))[:2] == [TF32] * 2
 
 
 def test_the_configured_precision_is_honoured(run):

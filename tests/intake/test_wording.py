@@ -265,3 +265,43 @@ def test_a_table_is_output_only_where_it_mirrors_a_print(table, pasted):
 def test_only_a_test_that_passes_calls_an_output_right(lead, judged):
     [claim] = read(f"{lead}\n\n```\n[3.]\n```").claims
     assert claim.judged == judged
+
+
+@pytest.mark.parametrize("sentence", ["Version is 1.4.1.", "pip list: `mxnet-mkl 1.4.1`, `numpy 1.14.6`"])
+def test_a_version_outside_any_full_sentence(sentence):
+    assert read(sentence).environment.version == "1.4.1"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "card"),
+    [
+        ("It was never a problem on the V100 nodes.", "L4"),
+        ("We bought these to replace a V100.", "L4"),
+        ("It is wrong on a V100.", "V100"),
+    ],
+)
+def test_a_card_in_a_dump_wins_unless_the_prose_blames_another(sentence, card):
+    assert read(f"{sentence}\n\n```\n$ nvidia-smi -L\nGPU 0: NVIDIA L4 (UUID: x)\n```").environment.gpu == card
+
+
+@pytest.mark.parametrize(
+    ("title", "error", "numerical"),
+    [
+        ("It refuses", "RuntimeError: Input type (torch.HalfTensor) and weight type (torch.FloatTensor) differ", True),
+        ("No session", "RuntimeError: NOT_IMPLEMENTED : Could not find an implementation for Erf(13) node", True),
+        ("Wrong number of inputs", "(3,)\nValueError: Operator expects 2 inputs, but got 1", False),
+    ],
+)
+def test_an_error_is_numerical_if_it_is_about_a_type(title, error, numerical):
+    assert read(f"```\n{error}\n```", title).numerical is numerical
+
+
+def test_a_block_that_holds_both_sides_is_what_was_got():
+    report = read("The first row is mine, the second row is what it should be:\n\n```\n[nan]\n[3.]\n```")
+    assert [claim.role for claim in report.claims] == ["got"]
+
+
+def test_a_table_with_the_scripts_labels_is_its_output():
+    script = "import numpy as np\nprint('fast', np.ones(2))\nprint('slow', np.zeros(2))"
+    report = read("| | result |\n|---|---|\n| fast | `[1. 1.]` |\n| slow | `[0. 0.]` |", script=script)
+    assert [claim.text for claim in report.claims] == ["fast [1. 1.]\nslow [0. 0.]"]

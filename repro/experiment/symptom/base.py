@@ -38,6 +38,7 @@ class Symptom:
     stated = True  # the report or the script says what is wrong, and it was not inferred from a run
     knows_right = True  # a right result can be told from another wrong one
     is_error = False  # an exception other than a failed check
+    lost_to_zero = False  # zeros stand for values that are too small for the type
     needs_audit = False
     across_runs = False  # it is a difference between processes
 
@@ -58,10 +59,14 @@ def fits(size: float, reported: float, cell: Cell) -> bool:
     return reported / factor <= size <= reported * factor
 
 
+def narrowest_type(run: Run) -> str:
+    used = {dtype for site in run.trace.sites for dtype in site.dtypes} | {each.dtype for each in run.comparisons}
+    return max(used & set(ROUNDOFF) or {"float32"}, key=ROUNDOFF.__getitem__)
+
+
 def rounding_level(run: Run) -> float:
     """The largest relative gap that the run's narrowest type explains by itself."""
-    used = {dtype for site in run.trace.sites for dtype in site.dtypes} | {each.dtype for each in run.comparisons}
-    dtype = max(used & set(ROUNDOFF) or {"float32"}, key=ROUNDOFF.__getitem__)
+    dtype = narrowest_type(run)
     return ROUNDOFF[dtype] * ROUNDING_ROUNDOFFS[dtype]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from repro.experiment.run import Run
 from repro.experiment.symptom.alignment import OTHER_PROCESSOR_SLACK, Pasted, Rows
-from repro.experiment.symptom.base import GROSS, Reading
+from repro.experiment.symptom.base import GROSS, REAL_FACTOR, Reading, narrowest_type
 from repro.experiment.symptom.discrepancy import Kind, candidates, present_in
 from repro.experiment.symptom.figures import COLLAPSE, PrintedSymptom, shown
 from repro.experiment.symptom.printed import NUMBER, RowKey, distance, magnitude, matches, rows_of
@@ -18,12 +18,15 @@ NEARER = 1000  # times, than the pasted figure is
 LAST_DIGITS = 1e-3
 NUMBER_WORDS = {"zero": 0.0, "zeros": 0.0, "one": 1.0, "ones": 1.0}
 MAX_NAMED = 500
+SMALLEST_NORMAL = {"bfloat16": 2.0**-126, "float16": 2.0**-14, "float32": 2.0**-126, "float64": 0.0}
+LOST_AT_MOST = 1e-8  # of the smallest normal number
 
 
 class InexactFigures(PrintedSymptom):
     stated = False
 
-    def __init__(self, pasted: Rows, baseline: Rows, exact: Rows, places: list[Place]) -> None:
+    def __init__(self, pasted: Rows, baseline: Rows, exact: Rows, places: list[Place], lost: bool = False) -> None:
+        self.lost_to_zero = lost
         self.keys, self._baseline, self._exact, self._places = list(pasted), baseline, exact, places
         self._key = max(places, key=lambda place: self._off(baseline, place))[0]
         self.reported = shown(pasted[self._key])
@@ -45,9 +48,9 @@ class InexactFigures(PrintedSymptom):
         return Reading(state, shown(rows[self._key]), relative, relative=relative)
 
 
-def inexact_figures(report: Report, pasted: Pasted, baseline: Rows, wide: Run) -> InexactFigures | None:
+def inexact_figures(report: Report, pasted: Pasted, first: Run, wide: Run) -> InexactFigures | None:
     """None unless most of the figures that float64 changes land on a named number."""
-    exact = rows_of(wide.outputs)
+    baseline, exact = rows_of(first.outputs), rows_of(wide.outputs)
     if not all(key in exact and len(exact[key].values) == len(baseline[key].values) for key in pasted.got):
         return None
     changed = [
@@ -59,6 +62,12 @@ def inexact_figures(report: Report, pasted: Pasted, baseline: Rows, wide: Run) -
     ]
     values = {(key, index): (baseline[key].values[index], exact[key].values[index]) for key, index in changed}
     material = [place for place, (was, now) in values.items() if _is_material(was, now)]
+    lost = [place for place in material if _is_lost(baseline[place[0]].values, values[place][1], first)]
+    if lost and prints_pasted(pasted.got, baseline):
+        return InexactFigures(pasted.got, baseline, exact, lost, lost=True)
+    # Figures that are all noise differ between processors. Others must be the reporter's own.
+    if not prints_pasted(pasted.got, baseline) and not _is_like_pasted(pasted.got, baseline, material):
+        return None
     # A script's literals are too many to explain a change in the last digits, which any figure has.
     named = _numbers_in([_prose(report), *([report.script or ""] if material else [])])
     landed = [place for place in material or changed if any(_lands(*values[place], each) for each in named)]
@@ -78,6 +87,21 @@ def _is_material(was: float, now: float) -> bool:
     if not math.isfinite(was) or not was or (was.is_integer() and now.is_integer()):
         return math.isfinite(now)
     return abs(was - now) > LAST_DIGITS * max(abs(was), abs(now)) and max(abs(was), abs(now)) > LAST_DIGITS / 10
+
+
+def _is_lost(row: tuple[float, ...], exact: float, first: Run) -> bool:
+    """Zeros, where the exact value is just too small for the type. A far smaller one is noise."""
+    smallest = SMALLEST_NORMAL[narrowest_type(first)]
+    return not any(row) and smallest * LOST_AT_MOST < abs(exact) < smallest
+
+
+def _is_like_pasted(pasted: Rows, baseline: Rows, material: list[Place]) -> bool:
+    noisy = {key for key, _ in material}
+    same = prints_pasted({key: row for key, row in pasted.items() if key not in noisy}, baseline) or noisy == set(
+        pasted
+    )
+    ratios = [magnitude(baseline[key].values) / (magnitude(pasted[key].values) or math.inf) for key in noisy]
+    return bool(noisy) and same and all(1 / REAL_FACTOR <= ratio <= REAL_FACTOR for ratio in ratios)
 
 
 def _lands(was: float, now: float, named: float) -> bool:

@@ -28,17 +28,16 @@ def other_symptoms(
     passes = {(key[:2], row.words) for key, row in pasted.got.items()}
     if report.intermittent and len(passes) == 1 and len({row.values for row in pasted.got.values()}) > 1:
         yield VaryingPasses(list(pasted.got))
-    if not prints_pasted(pasted.got, rows):
-        return
-    found = present_in(candidates(pasted, pasted.got, rows), pasted.got, pasted.on_cpu)
-    # A NaN that the script put in may belong in the result.
-    others = [each for each in found if each.kind is not Kind.NOT_FINITE]
-    if others and others != found and NAMES_NOT_FINITE.search(report.script or ""):
-        yield WrongFigures(pasted.got, others, rows)
-    if (fault := audited().fault) and not fault.is_marginal and (fault.wrong_in_float64 or fault.phase == "graph"):
-        yield OperatorFault(fault, stated=False)
-        return
+    if prints_pasted(pasted.got, rows):
+        found = present_in(candidates(pasted, pasted.got, rows), pasted.got, pasted.on_cpu)
+        # A NaN that the script put in may belong in the result.
+        others = [each for each in found if each.kind is not Kind.NOT_FINITE]
+        if others and others != found and NAMES_NOT_FINITE.search(report.script or ""):
+            yield WrongFigures(pasted.got, others, rows)
+        if (fault := audited().fault) and not fault.is_marginal and (fault.wrong_in_float64 or fault.phase == "graph"):
+            yield OperatorFault(fault, stated=False)
+            return
     for wide in widened:
-        if symptom := inexact_figures(report, pasted, rows, wide):
+        if symptom := inexact_figures(report, pasted, baseline, wide):
             yield symptom
             return

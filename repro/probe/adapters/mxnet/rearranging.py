@@ -63,7 +63,7 @@ def _where(op: Op, condition: Array, *choices: Array) -> Any:
 def _pad(op: Op, values: Array) -> Any:
     widths, mode = np.reshape(op.attribute("pad_width"), (-1, 2)), op.attribute("mode")
     fill = {"constant_values": op.attribute("constant_value", 0)} if mode == "constant" else {}
-    return np.pad(values, widths, mode, **fill)  # type: ignore[call-overload]
+    return np.pad(values, widths, mode, **fill)
 
 
 def _by_sequence(op: Op, values: Array, lengths: Array | None = None) -> Any:
