@@ -10,6 +10,7 @@ import numpy as np
 from ..formats import FORMATS, Array, largest_magnitude, round_to
 from .bounds import allowed_error, error_scale, errors, replay_gives, sequential_sums
 from .call import Call
+from .special import reference_name
 
 # float64 kernels take their scalar arguments as float32.
 WIDE_KERNEL_SLACK = 1e-6
@@ -49,7 +50,8 @@ def check_forward(call: Call) -> dict[str, Any]:
         tight = independent is not None and call.exact_in_float64
         allowed = TIGHT_FLOAT64_BOUND + terms * FORMATS[dtype].roundoff if tight else max(allowed, WIDE_KERNEL_SLACK)
     found = errors(got, truth, scale)
-    check = {"error": float(found.max()), "allowed": allowed, "against": "float64" if independent is None else "numpy"}
+    against = "float64" if independent is None else reference_name(call.operator)
+    check = {"error": float(found.max()), "allowed": allowed, "against": against}
     if found.max() <= allowed:
         return dict(check, status=_benign_status(call, truth))
     check["odd_inputs"] = not _has_finite_inputs(call)

@@ -46,6 +46,12 @@ IN_MPMATH: dict[str, Callable[..., Any]] = {
 }
 
 
+def reference_name(operator: str) -> str:
+    """The library that an operator's independent reference comes from."""
+    name = operator.rpartition(".")[2].rstrip("_")
+    return "Python's math" if name in IN_STANDARD_LIBRARY else "mpmath" if name in IN_MPMATH else "numpy"
+
+
 def special_function(name: str, *arguments: Any) -> Array | None:
     """None for an unknown function, for too many values, and at or past the edge of the domain."""
     if name not in IN_STANDARD_LIBRARY and name not in IN_MPMATH:

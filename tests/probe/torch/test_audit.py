@@ -134,9 +134,9 @@ def test_healthy_operators_agree_with_their_independent_references(torch_probe, 
     run = torch_probe(script, audit="values")
     assert not run.trouble, run.raised
     assert not run.fault
-    assert {check.operator for check in run.checks if check.against != "numpy"} == {"linspace", "arange", "logspace"}
+    assert {check.operator for check in run.checks if check.against == "float64"} == {"linspace", "arange", "logspace"}
 
 
 def test_a_special_function_that_is_wrong_in_float64_is_named(torch_probe):
     fault = torch_probe("torch.special.ndtr(torch.tensor([-1.0, -12.0]).double())", audit="values").fault
-    assert (fault.operator, fault.against, fault.wrong_in_float64) == ("special.ndtr", "numpy", True)
+    assert (fault.operator, fault.against, fault.wrong_in_float64) == ("special.ndtr", "Python's math", True)
