@@ -5,7 +5,7 @@ import functools
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from repro.environments.environment import Environment, EnvironmentUnavailableError
@@ -13,7 +13,7 @@ from repro.environments.provide import environment_for, own_environment, release
 from repro.experiment.evidence import Evidence
 from repro.experiment.lab import Lab
 from repro.experiment.records import operator_checks, run_outputs
-from repro.frameworks.base import Framework
+from repro.frameworks.base import Framework, release_of
 from repro.frameworks.registry import framework_for
 from repro.intake.report import Report
 from repro.options import Options
@@ -79,19 +79,37 @@ def _read_only(report: Report, missing: tuple[str, ...]) -> Verdict:
 
 
 def _run_scripts(report: Report, options: Options, runner: Runner, progress: Progress) -> Verdict:
-    """A report may offer several scripts. The next is tried only if this one shows nothing."""
+    """The next way to run a report is tried only if those before it show nothing."""
     started = time.monotonic()
     verdict = run_experiment(report, options, runner, progress)
-    for script in report.alternatives[:MAX_ALTERNATIVES]:
+    for other, caveats in _other_ways(report, options):
         left = options.seconds - (time.monotonic() - started)
         if verdict.outcome not in (Outcome.NOT_REPRODUCED, Outcome.NEEDS_INFO) or left < options.seconds / 2:
             break
-        claims = tuple(claim.model_copy(update={"line": None}) for claim in report.claims)
-        other = report.model_copy(update={"script": script, "claims": claims, "echo_lines": ()})
-        second = run_experiment(other, options.model_copy(update={"seconds": left}), runner, progress)
-        if second.outcome in (Outcome.REPRODUCED, Outcome.EMULATED):
-            return second
+        with contextlib.suppress(EnvironmentUnavailableError):
+            second = run_experiment(other, options.model_copy(update={"seconds": left}), runner, progress)
+            if second.outcome in (Outcome.REPRODUCED, Outcome.EMULATED):
+                return second.model_copy(update={"caveats": second.caveats + caveats})
     return verdict
+
+
+def _other_ways(report: Report, options: Options) -> Iterator[tuple[Report, tuple[str, ...]]]:
+    """A report may offer several scripts, and name several releases without making clear which one is at fault."""
+    claims = tuple(claim.model_copy(update={"line": None}) for claim in report.claims)
+    for script in report.alternatives[:MAX_ALTERNATIVES]:
+        yield report.model_copy(update={"script": script, "claims": claims, "echo_lines": ()}), ()
+    for version in _other_releases(report)[:1] if not options.release and not options.python else ():
+        caveat = f"The report names {report.reported_version} too, where the symptom did not show."
+        environment = report.environment.model_copy(update={"version": version})
+        yield report.model_copy(update={"environment": environment}), (caveat,)
+
+
+def _other_releases(report: Report) -> list[str]:
+    try:
+        served = set(map(release_of, releases(report))) if report.environment.other_versions else set()
+    except EnvironmentUnavailableError:
+        return []
+    return [version for version in report.environment.other_versions if release_of(version) in served]
 
 
 def run_experiment(

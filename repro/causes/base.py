@@ -1,5 +1,6 @@
 """What a cause's `judge` receives and returns."""
 
+import math
 from dataclasses import dataclass
 
 from repro.experiment.cell import Role
@@ -69,6 +70,11 @@ class Case:
         """Within rounding; or set against zero, and no larger than what rounding leaves of values near 1."""
         from_zero = self.anchor.tally.readings[0].from_zero
         return self.within_rounding or (from_zero is not None and from_zero <= rounding_level(self.evidence.baseline))
+
+    @property
+    def is_not_finite(self) -> bool:
+        reading = self.anchor.tally.readings[0]
+        return math.isinf(reading.size or 0) or math.isinf(reading.relative or 0)
 
     def result(self, tally: Tally) -> str:
         return result_of(tally, self.evidence.symptom)

@@ -105,6 +105,7 @@ def _judge(module: CauseModule, case: Case, diagnosis: Diagnosis) -> bool:
         diagnosis.ruled_out.append(Exclusion(id=module.ID, reason=judgement.reason))
     if not isinstance(judgement, Shown):
         return False
+    diagnosis.ruled_out = [each for each in diagnosis.ruled_out if each.id is not module.ID]
     rival_open = bool(diagnosis.open or diagnosis.causes)
     confidence = min(judgement.at_most, _ceiling(case, rival_open), key=STRENGTH.index)
     workaround = judgement.workaround or case.evidence.framework.workarounds.get(module.ID, module.WORKAROUND)

@@ -1,6 +1,6 @@
 """A value leaves the type's range, at either end; a wider range cures it."""
 
-import math
+import re
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe
 from repro.experiment.cell import Role
@@ -17,6 +17,9 @@ EXPLANATION = (
 WORKAROUND = "Run the operator in a wider type, or rescale its input."
 TOTAL_LOSS = 0.9
 MAX_INTEGER_SITES = 8
+DEPENDS_ON_TYPE = re.compile(
+    r"random|rng|\.view\(|bytes|buffer|itemsize|strides|iinfo|bit|astype|~|<<|>>|float", re.IGNORECASE
+)
 
 
 def judge(case: Case) -> Judgement:
@@ -36,7 +39,7 @@ def _in_operator(case: Case, check: Check) -> Judgement:
     cure, tried = case.first_cure(Role.WIDER)
     verb = "loses a value to zero: it is too small for" if check.status == "underflow" else "leaves the range of"
     sentences = [f"{describe(check)} {verb} {check.dtype}."]
-    if cure is None and tried and _is_not_finite(case) and tried[0].maybe_right:
+    if cure is None and tried and case.is_not_finite and tried[0].maybe_right:
         cure = case.evidence.reread(tried[0], State.ABSENT)
     if cure is None and tried and check.status == "range" and check.operator in tried[0].runs[0].trace.missed:
         return blame(check, *sentences, "It has no float64 kernel to try.", at_most=Confidence.LIKELY)
@@ -51,7 +54,7 @@ def _in_operator(case: Case, check: Check) -> Judgement:
 
 def _in_no_operator(case: Case, audited: Run) -> Judgement:
     lost = case.evidence.symptom.lost_to_zero
-    if not lost and not _is_not_finite(case):
+    if not lost and not case.is_not_finite:
         unseen = audited.fault or not audited.checks or audited.first_check("unchecked", "underflow")
         return None if unseen else Excluded("no operator's result leaves its type's range")
     cure, tried = case.first_cure(Role.WIDER)
@@ -76,20 +79,19 @@ def _cured_by_retyping(case: Case) -> Tally | None:
     if case.evidence.switches(Role.INTEGERS) or types & set(ROUNDOFF) or case.evidence.symptom.needs_audit:
         return None
     # Other types take other kernels, so a compiled program must also be wrong unoptimised.
-    cure, _ = case.evidence.first_cure(case.anchor, retyping(case.evidence.report.script or "", INT64, Role.INTEGERS))
-    return cure if cure and not case.first_cure(Role.GRAPH)[0] else None
-
-
-def _is_not_finite(case: Case) -> bool:
-    reading = case.anchor.tally.readings[0]
-    return math.isinf(reading.size or 0) or math.isinf(reading.relative or 0)
+    script = case.evidence.report.script or ""
+    cure, tried = case.evidence.first_cure(case.anchor, retyping(script, INT64, Role.INTEGERS))
+    # Integer arithmetic is exact, so any change shows a wrap; unless the script reads bits or draws by type.
+    if not cure and tried and not DEPENDS_ON_TYPE.search(script) and tried[0].completed:
+        cure = tried[0] if tried[0].signatures - case.anchor.tally.signatures - {None} else None
+    return case.evidence.reread(cure, State.ABSENT) if cure and not case.first_cure(Role.GRAPH)[0] else None
 
 
 def _out_of_range(case: Case, audited: Run) -> Check | None:
     if audited.fault:
         return audited.fault if audited.fault.status == "range" else None
     # Harmless underflow is everywhere. It counts only where the result is lost whole, or turns into NaN or inf.
-    lost = _is_not_finite(case) or (case.anchor.tally.readings[0].relative or 0) >= TOTAL_LOSS
+    lost = case.is_not_finite or (case.anchor.tally.readings[0].relative or 0) >= TOTAL_LOSS
     return audited.first_check("underflow") if lost and not audited.first_check("stalled") else None
 
 

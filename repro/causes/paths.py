@@ -18,7 +18,7 @@ def judge_path(case: Case, role: Role) -> Judgement:
         return still_wrong(tried)
     audited = case.audit()
     if role is Role.LAYOUT and audited.fault and audited.fault.wrong_in_float64:
-        return Excluded(f"`{audited.fault.operator}` is wrong by itself on plain float64 inputs too")
+        return Excluded(f"`{audited.fault.operator}` is wrong by itself on plain inputs too")
     if not audited.fault and case.is_noise:
         return Excluded("the gap is within rounding")
     workaround = cure.cell.switches[-1].workaround

@@ -11,12 +11,14 @@ from repro.causes import (
     backend,
     gemm_mode,
     graph_optimization,
+    integer_kernel,
     kernel_bug,
     layout,
     layout_race,
     nondeterminism,
     overflow,
     rounding,
+    separate_weights,
     tf32,
     uninitialized_memory,
     unseeded_rng,
@@ -49,5 +51,8 @@ IN_ORDER: tuple[CauseModule, ...] = (
     backend,
     layout,
     kernel_bug,
+    # Second rules for causes above. Their cures change what the script computes, so all else is tried first.
+    integer_kernel,
+    separate_weights,
 )
-CAUSES = {cause.ID: cause for cause in IN_ORDER}
+CAUSES = {cause.ID: cause for cause in reversed(IN_ORDER)}

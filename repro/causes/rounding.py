@@ -3,7 +3,7 @@
 from repro.causes.base import Case, Excluded, Judgement, blame, describe, still_wrong
 from repro.experiment.cell import Role
 from repro.experiment.run import Comparison, Run
-from repro.experiment.symptom.base import GROSS, rounding_level
+from repro.experiment.symptom.base import GROSS, narrowest_type, rounding_level
 from repro.experiment.symptom.printed import distance, magnitude, rows_of
 from repro.experiment.tally import Tally
 from repro.figures import figure, rounded_up
@@ -54,7 +54,7 @@ def judge(case: Case) -> Judgement:
         first = f"No operator is out of bounds. {describe(worst)} errs most: by {size}."
     else:
         first = "No operator could be checked by itself."
-    doubts = _doubts(case, audited, explains)
+    doubts = _doubts(case, audited, explains) + ([] if stalled else _rewritten(case))
     sentences = [first, f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
     return blame(worst, *sentences, at_most=at_most, workaround=_advice(case, stalled is not None))
@@ -81,6 +81,8 @@ def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
     if case.evidence.symptom.knows_right and not case.is_noise and (unchecked or not audited.checks):
         names = ", ".join(f"`{name}`" for name in unchecked) or "the operators"
         doubts.append(f"The gap is large, and {names} could not be checked.")
+    if case.is_not_finite and not audited.first_check("not-finite", "stalled"):
+        doubts.append("No operator was seen to make the NaN or inf, so a value may have left the type's range.")
     if not case.anchor.cell.emulated and case.evidence.symptom.read(audited).state is not State.SHOWS:
         doubts.append("The symptom did not show in the run that checked the operators.")
     if case.anchor.cell.emulated and case.evidence.symptom.size is None and not case.anchor.tally.readings[0].exact:
@@ -88,6 +90,15 @@ def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
     if not case.evidence.symptom.knows_right and not explains:
         doubts.append("The report does not say which result it expected.")
     return doubts
+
+
+def _rewritten(case: Case) -> list[str]:
+    """A rewrite that is exact on paper may undo rounding that the script relies on, and float64 hides that too."""
+    if case.is_noise or narrowest_type(case.evidence.baseline) != "float32":
+        return []
+    tried = case.evidence.test(case.anchor, case.evidence.switches(Role.GRAPH)[1:2])
+    changed = [tally.label for tally in tried if tally.state in (State.ABSENT, State.OTHER)]
+    return [f"The gap is large, and changes with {label} too, so a rewrite is not ruled out." for label in changed]
 
 
 def _worst_comparison(run: Run) -> Comparison | None:
@@ -123,6 +134,8 @@ def _advice(case: Case, stalled: bool) -> str:
     if stalled:
         return "Accumulate in a wider type, or sum in stages."
     wider = case.evidence.framework.workarounds.get(ID, WORKAROUND)
+    if case.is_not_finite:
+        return wider
     compared, relative = _worst_comparison(case.anchor.tally.runs[0]), case.anchor.tally.readings[0].relative
     if compared and compared.gap:
         return (

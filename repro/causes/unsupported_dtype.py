@@ -9,8 +9,8 @@ from repro.verdict import CauseId, Confidence
 
 ID = CauseId.UNSUPPORTED_DTYPE
 EXPLANATION = (
-    "The operator has no kernel for this type, or its inputs differ in type and it does not promote them. "
-    "No value was computed wrongly."
+    "The operator has no proper kernel for this type, or its inputs differ in type and it does not promote them. "
+    "It is right in a type that it supports."
 )
 WORKAROUND = "Cast the operator's inputs to one type that it supports."
 NAMES_A_TYPE = re.compile(r"type|float|half|double|int\d|fp\d\d|bf16|an implementation for", re.IGNORECASE)

@@ -12,7 +12,7 @@ class Role(StrEnum):
     """What a switch is for. Causes ask for switches by role, and so need no framework's names."""
 
     WIDER = "wider"  # float64 first, then other ways to widen floats
-    INTEGERS = "integers"
+    INTEGERS = "integers"  # int64 first, then float types
     ACCUMULATOR = "accumulator"
     TF32 = "tf32"
     GEMM = "gemm"
@@ -30,6 +30,7 @@ class Role(StrEnum):
     LAYOUT = "layout"
     RESEED = "reseed"
     NO_DROPOUT = "no-dropout"
+    TWIN_WEIGHTS = "twin-weights"  # made alike first, then the control: changed and still apart
     POISON = "poison"
     LOCATE = "locate"  # names an operator; never a row of the matrix
 

@@ -1,4 +1,4 @@
-"""Switches that rewrite the type names in a script, for what an adapter's own casts cannot reach."""
+"""Switches that rewrite the names of types and formats in a script, for what an adapter's own casts cannot reach."""
 
 import re
 
@@ -8,7 +8,8 @@ FLOAT32 = {
     **dict.fromkeys(("float16", "bfloat16", "float64"), "float32"),
     **dict.fromkeys(("FLOAT16", "BFLOAT16", "DOUBLE"), "FLOAT"),
 }
-INT64 = dict.fromkeys(("int8", "uint8", "int16", "uint16", "int32", "uint32"), "int64")
+NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32")
+INT64 = {**dict.fromkeys(NARROW_INTEGERS, "int64"), **dict.fromkeys(map(str.upper, NARROW_INTEGERS), "INT64")}
 
 
 def _pattern(names: dict[str, str]) -> str:
@@ -19,8 +20,8 @@ def respelled(script: str, names: dict[str, str]) -> str:
     return re.sub(_pattern(names), lambda found: names[found[0]], script) if names else script
 
 
-def retyping(script: str, names: dict[str, str], role: Role) -> list[Switch]:
-    """None where the script names no such type."""
+def retyping(script: str, names: dict[str, str], role: Role, workaround: str = "") -> list[Switch]:
+    """None where the script names none of them."""
     used = {name: names[name] for name in re.findall(_pattern(names), script)}
     label = f"`{next(iter(used.values()), '')}` written for {' and '.join(f'`{name}`' for name in used)}"
-    return [Switch(label=label, role=role, respells=used)] if used else []
+    return [Switch(label=label, role=role, respells=used, workaround=workaround)] if used else []

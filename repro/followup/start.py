@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from repro.engine import with_settings
 from repro.followup.wanted import explain_no_follow_up, wants_follow_up
+from repro.frameworks.base import release_of
 from repro.intake.report import Report
 from repro.options import Options
 from repro.sandbox.local import LocalRunner
@@ -43,7 +44,12 @@ def follow_up(
 
 
 def _as_run(report: Report, verdict: Verdict, options: Options) -> Report:
-    """The verdict may be of one of the report's other scripts."""
+    """The verdict may be of one of the report's other scripts or releases."""
+    for version in report.environment.other_versions:
+        if release_of(version) == release_of(verdict.ran_version):
+            report = report.model_copy(
+                update={"environment": report.environment.model_copy(update={"version": version})}
+            )
     if verdict.script != report.script:
         claims = tuple(claim.model_copy(update={"line": None}) for claim in report.claims)
         report = report.model_copy(update={"script": verdict.script, "claims": claims, "echo_lines": ()})

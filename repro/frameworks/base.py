@@ -76,6 +76,12 @@ def by_option(label: str, role: Role, option: str, value: str | bool = True, wor
     return Switch(label=label, role=role, options={option: value}, counts=option, workaround=workaround)
 
 
+def twin_weights(situation: Situation) -> list[Switch]:
+    labels = {"alike": "weights of one shape drawn alike", "apart": "weights of one shape drawn anew"}
+    switches = [by_option(label, Role.TWIN_WEIGHTS, "twin_weights", mode) for mode, label in labels.items()]
+    return switches if situation.uses("weights of one shape") else []
+
+
 def rounded_inputs(name: str, workaround: str) -> Switch:
     """A GPU mode in which float32 GEMMs round their inputs to a narrower format."""
     return Switch(

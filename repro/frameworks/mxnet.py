@@ -16,6 +16,7 @@ from repro.frameworks.base import (
     other_order,
     release_of,
     rounded_inputs,
+    twin_weights,
 )
 from repro.intake.report import Report
 from repro.verdict import CauseId
@@ -75,6 +76,7 @@ class MXNet(Framework):
             *_scheduling(situation),
             *_graphs(situation),
             *_randomness(situation),
+            *twin_weights(situation),
             *(poison.narrowed("run eagerly", eager=True) if _has_graph(situation) else poison for poison in POISONS),
             by_option(
                 "inputs copied to the plain layout",

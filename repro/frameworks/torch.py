@@ -6,6 +6,7 @@ The probe reads the flags at each GEMM, as the script flips them, and notes the 
 import re
 
 from repro.experiment.cell import Role, Switch
+from repro.experiment.respelling import retyping
 from repro.frameworks.base import (
     FLOAT64,
     FLOAT64_INPUTS,
@@ -19,6 +20,7 @@ from repro.frameworks.base import (
     other_order,
     release_of,
     rounded_inputs,
+    twin_weights,
 )
 from repro.intake.report import Report
 from repro.verdict import CauseId
@@ -102,6 +104,7 @@ class PyTorch(Framework):
             *_layouts(situation),
             *_graphs(situation),
             *_randomness(situation),
+            *twin_weights(situation),
             DETERMINISTIC,
             ONE_THREAD,
             *(poison.narrowed("run eagerly", eager=True) if eagerly else poison for poison in POISONS),
@@ -226,7 +229,9 @@ def _layouts(situation: Situation) -> list[Switch]:
     if situation.uses("plain images"):
         advice = "Pass the operator its input with `memory_format=torch.channels_last`."
         switches.append(by_option("channels-last", Role.LAYOUT, "channels_last", workaround=advice))
-    return switches
+    formats = {f"torch.{name}": "torch.contiguous_format" for name in ("channels_last_3d", "channels_last")}
+    advice = "Keep this tensor in the default format: in another, `reshape` copies it and `view` refuses it."
+    return switches + retyping(situation.report.script or "", formats, Role.LAYOUT, advice)
 
 
 def _graphs(situation: Situation) -> list[Switch]:

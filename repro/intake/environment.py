@@ -5,7 +5,7 @@ import re
 from repro.intake import cues, prose
 from repro.intake.gpus import Card, find_cards
 from repro.intake.report import ReportedEnvironment
-from repro.intake.versions import VERSION, Release, find_commit, find_package, find_release
+from repro.intake.versions import VERSION, Release, find_commit, find_package, find_release, other_versions
 
 _GAP = r"[ \t:=|(`*v]{0,40}"
 _PYTHON = (
@@ -55,6 +55,7 @@ def read_environment(text: str, sentences: list[str], framework: str | None, scr
     return ReportedEnvironment(
         package=package,
         version=release.public if release else None,
+        other_versions=other_versions(release, sentences),
         commit=find_commit(text),
         nightly=release.nightly if release else any(_NIGHTLY.search(sentence) for sentence in stated),
         from_source=any(_FROM_SOURCE.search(sentence) for sentence in stated)

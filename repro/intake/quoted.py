@@ -11,6 +11,7 @@ from repro.intake.syntax import dotted_name, nodes_of
 MIN_PHRASE_CHARACTERS = 5
 
 _SPAN = re.compile(r"`([^`\n]{1,300})`")
+_PLACEHOLDER = re.compile(r"%[-+ #.\d]{0,12}[a-z]|\{[^{}]{0,40}\}")
 _CONDITION = re.compile(r"(?i)\b(?:with|without|if|when|after|before|once|used to|version|release)\b|\d\.\d|=")
 
 
@@ -39,6 +40,15 @@ def _claim(text: str, before: str, words: str) -> Claim:
     return Claim(text=text, in_prose=True, device="gpu" if on_a_card else cues.device_in_label(words))
 
 
+def _literal(node: ast.expr) -> str:
+    """A string, or the template of `%` or `format`."""
+    if isinstance(node, ast.BinOp):
+        return _literal(node.left) if not isinstance(node.left, ast.BinOp) else ""
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "format":
+        node = node.func.value
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else ""
+
+
 def _printed_phrases(tree: ast.Module) -> list[str]:
     prints = (node for node in nodes_of(tree) if isinstance(node, ast.Call) and dotted_name(node.func) == "print")
     parts = (
@@ -47,6 +57,6 @@ def _printed_phrases(tree: ast.Module) -> list[str]:
         for argument in call.args
         for part in (argument.values if isinstance(argument, ast.JoinedStr) else [argument])
     )
-    texts = (part.value.strip() for part in parts if isinstance(part, ast.Constant) and isinstance(part.value, str))
+    texts = (piece.strip() for part in parts for piece in _PLACEHOLDER.split(_literal(part)))
     phrases = dict.fromkeys(text for text in texts if len(text) >= MIN_PHRASE_CHARACTERS)
     return list(phrases)[: outputs.MAX_PRINTED_LABELS]

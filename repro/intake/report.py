@@ -41,6 +41,7 @@ class Trial(Value):
 class ReportedEnvironment(Value):
     package: str | None = None  # the flavour as installed: mxnet-mkl, mxnet-cu112, torch
     version: str | None = None  # a PEP 440 release with no local part
+    other_versions: tuple[str, ...] = ()  # full version numbers in the prose that may be the framework's too
     commit: str | None = None
     nightly: bool = False
     from_source: bool = False

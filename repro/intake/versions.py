@@ -63,6 +63,20 @@ def find_release(framework: str, text: str, sentences: list[str]) -> Release | N
     return next(plausible, None)
 
 
+def other_versions(release: Release | None, sentences: list[str]) -> tuple[str, ...]:
+    """Of the same major release, and not said to be another product's."""
+    found = (
+        each[1]
+        for sentence in sentences
+        for each in re.finditer(rf"(?<![\w.]){VERSION}", sentence)
+        if each[1].count(".") > 1 and not _OTHER_PRODUCT.search(sentence[max(0, each.start(1) - 30) : each.start(1)])
+    )
+    major = release.version.partition(".")[0] if release else None
+    return tuple(
+        dict.fromkeys(each for each in found if release and each != release.version and each.partition(".")[0] == major)
+    )
+
+
 def _releases(framework: str, text: str, sentences: list[str]) -> Iterator[Release]:
     named = rf"(?<![\w./-])({_PACKAGES[framework]}){_BETWEEN}{VERSION}"
     if framework in _DUMP_ROWS and (row := re.search(_DUMP_ROWS[framework], text, re.I)):
@@ -82,7 +96,9 @@ def _releases(framework: str, text: str, sentences: list[str]) -> Iterator[Relea
     faulty = list(_parts_about_the_fault(sentences))
     for part in faulty:
         if found := re.search(named, part, re.I):
-            later = re.match(rf"\W* to (?:{_PACKAGES[framework]})? ?{VERSION}", part[found.end() :], re.I)
+            later = re.match(
+                rf"\W*? ?(?: to|->|=>|\u2192) ?(?:{_PACKAGES[framework]})? ?{VERSION}", part[found.end() :], re.I
+            )
             yield Release(later[1], "", found[1]) if later else Release(found[2], found[3] or "", found[1])
     if found := re.search(rf"(?i)(?:install [^\n]{{0,200}}?|/|# ?)({_PACKAGES[framework]})(?:==|-| ){VERSION}", text):
         yield Release(found[2], found[3] or "", found[1])

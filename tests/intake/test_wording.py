@@ -22,6 +22,7 @@ def read(sentence, title="Odd sum", script=GPU_SCRIPT):
         ("mxnet 1.5.0 works, mxnet 1.6.0 does not.", "mxnet", "1.6.0"),
         ("It happens with mxnet 1.7.0 but not with 1.6.0.", "mxnet", "1.7.0"),
         ("I upgraded mxnet from 1.5.1 to 1.8.0 and now see this.", "mxnet", "1.8.0"),
+        ("It began after `pip install -U mxnet` (1.5.1 -> 1.6.0).", "mxnet", "1.6.0"),
         ("It is fine on the CPU with mxnet 1.9.1.", "mxnet", "1.9.1"),
         ("Seen on 1.7.0 (1.6.0 is fine).", "mxnet", "1.7.0"),
         ("I use mxnet-mkl 1.4.1 and the result is correct only for small inputs.", "mxnet-mkl", "1.4.1"),
@@ -305,3 +306,9 @@ def test_a_table_with_the_scripts_labels_is_its_output():
     script = "import numpy as np\nprint('fast', np.ones(2))\nprint('slow', np.zeros(2))"
     report = read("| | result |\n|---|---|\n| fast | `[1. 1.]` |\n| slow | `[0. 0.]` |", script=script)
     assert [claim.text for claim in report.claims] == ["fast [1. 1.]\nslow [0. 0.]"]
+
+
+@pytest.mark.parametrize("printed", ['"worst case %.2e" % y', '"worst case {:.2e}".format(y)', 'f"worst case {y}"'])
+def test_a_quoted_line_is_known_by_its_template(printed):
+    report = read("On an A100: `worst case 2.5e-03`.", script=f"import mxnet as mx\ny = 0\nprint({printed})")
+    assert [(claim.text, claim.device) for claim in report.claims] == [("worst case 2.5e-03", "gpu")]

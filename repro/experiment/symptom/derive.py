@@ -26,7 +26,7 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
     if raised and raised.type not in CHECK_ERRORS and not _is_scripts_own(raised, baseline, script):
         return OperatorError(raised)
     rows = rows_of(baseline.outputs)
-    pasted = align(report, rows)
+    pasted = align(_without_cpu_results(report), rows)
     if raised or is_failed_check(baseline.raised, script):
         check = FailedCheck(raised, baseline, script)
         # A bare assertion gives emulation no size to match, where the gap printed before it does.
@@ -37,6 +37,14 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
     if ASSERTS.search(script):
         return FailedCheck(None, baseline, script)
     return _from_first_run(report, pasted, baseline, audited)
+
+
+def _without_cpu_results(report: Report) -> Report:
+    """If a report about an accelerator pastes only what its CPU printed, that is the good result and no symptom."""
+    got = [claim for claim in report.claims if claim.role == "got"]
+    if report.device in ("gpu", "tpu") and all(claim.device == "cpu" and claim.judged != "wrong" for claim in got):
+        return report.model_copy(update={"claims": tuple(claim for claim in report.claims if claim not in got)})
+    return report
 
 
 def _is_scripts_own(raised: Raised, baseline: Run, script: str) -> bool:

@@ -1,4 +1,4 @@
-"""The symptom of a report that does not say what it expected, where float64 prints numbers that the report names."""
+"""The symptom of a report that does not say what it expected, where float64 prints other figures."""
 
 import math
 import re
@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from repro.experiment.run import Run
 from repro.experiment.symptom.alignment import OTHER_PROCESSOR_SLACK, Pasted, Rows
 from repro.experiment.symptom.base import GROSS, REAL_FACTOR, Reading, narrowest_type
-from repro.experiment.symptom.discrepancy import Kind, candidates, present_in
+from repro.experiment.symptom.discrepancy import DEFINITE, Kind, candidates, present_in
 from repro.experiment.symptom.figures import COLLAPSE, PrintedSymptom, shown
 from repro.experiment.symptom.printed import NUMBER, RowKey, distance, magnitude, matches, rows_of
 from repro.intake.report import Report
@@ -49,7 +49,7 @@ class InexactFigures(PrintedSymptom):
 
 
 def inexact_figures(report: Report, pasted: Pasted, first: Run, wide: Run) -> InexactFigures | None:
-    """None unless most of the figures that float64 changes land on a named number."""
+    """None unless the figures that float64 changes land on named numbers, or move far."""
     baseline, exact = rows_of(first.outputs), rows_of(wide.outputs)
     if not all(key in exact and len(exact[key].values) == len(baseline[key].values) for key in pasted.got):
         return None
@@ -72,10 +72,27 @@ def inexact_figures(report: Report, pasted: Pasted, first: Run, wide: Run) -> In
     named = _numbers_in([_prose(report), *([report.script or ""] if material else [])])
     landed = [place for place in material or changed if any(_lands(*values[place], each) for each in named)]
     if not landed or 2 * len(landed) < len(material or changed):
-        return None
+        return _dominated(pasted, baseline, exact, material)
     if not material and _is_still_wrong(pasted, exact, baseline):
         return None
     return InexactFigures(pasted.got, baseline, exact, landed)
+
+
+def _dominated(pasted: Pasted, baseline: Rows, exact: Rows, material: list[Place]) -> InexactFigures | None:
+    """The reporter's own figures are so far from float64's that this must be the complaint, whatever they expected."""
+    far = [
+        (key, index)
+        for key, index in material
+        if not baseline[key].gap
+        and GROSS * magnitude(baseline[key].values, exact[key].values)
+        < distance(baseline[key].values[index : index + 1], exact[key].values[index : index + 1])
+    ]
+    rows = {key: exact[key] for key in pasted.got}
+    left = present_in(candidates(pasted, rows, baseline), rows, {**rows, **pasted.on_cpu})
+    still_wrong = any(each.kind in DEFINITE and (each.reported or 0) > GROSS for each in left)
+    if not far or still_wrong or not prints_pasted(pasted.got, baseline):
+        return None
+    return InexactFigures(pasted.got, baseline, exact, far)
 
 
 def prints_pasted(pasted: Rows, rows: Rows) -> bool:

@@ -34,10 +34,11 @@ def check_backward(call: Call) -> dict[str, Any]:
     for requests in (every, writes):
         with contextlib.suppress(Exception):
             wide = wide or call.gradients(head, requests, zeros, wide=True)
-    if wide is None:
-        return {"status": "unchecked"}
-
     wanted = [index for index, request in enumerate(call.requests) if request]
+    if wide is None or call.has_own_gradient:
+        nothing_found = {"status": "ok" if call.has_own_gradient else "unchecked"}
+        return next(iter(_check_buffers(call, head, got, wide, wanted)), nothing_found)
+
     # A gradient that cancels is only as exact as its terms, whose size a head with scrambled signs shows.
     floor = largest_magnitude(head) * min(1.0, max(largest_magnitude(wide[index]) for index in wanted) or 1.0)
     floors = dict.fromkeys(wanted, floor)
@@ -54,7 +55,7 @@ def check_backward(call: Call) -> dict[str, Any]:
 def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array, floor: float) -> dict[str, Any]:
     # Twice, since a gradient carries the rounding of the forward pass as well as its own.
     allowed = max(2 * allowed_error(call.working_type, max(call.terms, head.size)), 1e-6)
-    direction = np.asarray(np.random.RandomState(1).uniform(-1, 1, wide.shape))
+    direction = call.along(index, np.asarray(np.random.RandomState(1).uniform(-1, 1, wide.shape)))
     slope = _slope(call, index, head, direction)
     if not np.isfinite(wide).all():
         status = "not-finite" if slope is None else "wrong"
@@ -122,7 +123,7 @@ def _buffer_errors(call: Call, head: Array, clean: list[Array], wanted: list[int
 
 
 def _check_buffers(
-    call: Call, head: Array, got: list[Array], wide: list[Array], wanted: list[int]
+    call: Call, head: Array, got: list[Array], wide: list[Array] | None, wanted: list[int]
 ) -> list[dict[str, Any]]:
     checks = []
     for index, error in _buffer_errors(call, head, got, wanted, wide=False).items():
@@ -132,7 +133,9 @@ def _check_buffers(
             check = {
                 "status": "wrong" if adds else "unwritten",
                 "against": "the sum of the old and the new gradient",
-                "wrong_in_float64": _buffer_errors(call, head, wide, wanted, wide=True)[index] > BUFFER_ERROR,
+                # The rule holds in any type, so an operator with no float64 kernel has no excuse.
+                "wrong_in_float64": wide is None
+                or _buffer_errors(call, head, wide, wanted, wide=True)[index] > BUFFER_ERROR,
             }
             checks.append(dict(check, error=error, allowed=allowed_error(call.working_type, head.size)))
     return checks

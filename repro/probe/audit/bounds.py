@@ -72,7 +72,10 @@ def _is_elementwise(
     for index in movable:
         if changed[index].size > 1:
             changed[index].flat[::2] = changed[index].flat[::2] * 1.25 + 0.125
-    return bool((errors(function(changed), truth, 1.0).ravel()[1::2] == 0).all())
+    try:
+        return bool((errors(function(changed), truth, 1.0).ravel()[1::2] == 0).all())
+    except Exception:  # it needs a special kind of matrix
+        return False
 
 
 def sequential_sums(terms: Array, dtype: str) -> list[float]:

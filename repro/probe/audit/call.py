@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Sequence
 
+import numpy as np
+
 from ..context import script_lines
 from ..formats import FORMATS, Array
 
@@ -12,6 +14,8 @@ class Call:
     """An adapter subclasses this. Arrays are copies; a type that numpy lacks is held in float32."""
 
     is_program = False  # the script's own formula, in which terms may cancel
+    has_own_gradient = False  # which is by design not the slope of its result
+    is_structured = False  # it takes symmetric or triangular matrices
     exact_in_float64 = False  # its float64 kernels take their scalar arguments at full precision
 
     def __init__(self, operator: str, inputs: list[Array], dtypes: list[str], terms: int = 0) -> None:
@@ -34,6 +38,15 @@ class Call:
         """The narrowest float type that the call reads or writes."""
         names = [name for name in self.dtypes + self.output_dtypes[:1] if name in FORMATS]
         return max(names, key=lambda name: FORMATS[name].roundoff, default="float64")
+
+    def along(self, index: int, direction: Array) -> Array:
+        """The part of a change to an input that keeps it a valid input."""
+        values = self.inputs[index]
+        if not self.is_structured or values.ndim < 2 or values.shape[-1] != values.shape[-2]:
+            return direction
+        if np.allclose(values, values.swapaxes(-1, -2)) and np.triu(values, 1).any():
+            return np.asarray((direction + direction.swapaxes(-1, -2)) / 2)
+        return np.asarray(direction * (values != 0))
 
     def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
         """Run the framework's operator again: in float64 if `wide`, else in the call's own types. May raise."""

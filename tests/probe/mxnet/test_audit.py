@@ -89,6 +89,12 @@ nd.BatchNorm(x, r(6), r(6), r(6), r(6).abs(), axis=-1), nd.InstanceNorm(x + 3, r
 x.max(1), x.min((0, 2)), x.nansum(), nd.maximum(x, x[:1]), nd.minimum(x, -x), x.degrees(), x.fix(), x.relu()
 nd.erf(x), nd.gamma(x.abs() + 0.1), nd.gammaln(x.abs() * 9), nd.rcbrt(x)
 """,
+    "special inputs and further outputs": """
+x = r(4, 4)
+nd.linalg.potri(nd.linalg.potrf(nd.dot(x, x.T) + nd.eye(4))), nd.moments(r(3, 4, 5), axes=(0, 2)), nd.moments(x, axes=1)
+nd.LRN(r(2, 7, 3, 3), nsize=3, alpha=0.5, beta=0.6, knorm=1), nd.LRN(r(1, 8, 2, 2) * 30, nsize=5)
+nd.multi_sgd_update(x, x + 1, lrs=(0.1,), wds=(0,), num_weights=1, out=(x,))
+""",
     "indices": """
 table = r(10, 3)
 train(lambda x: nd.take(x, nd.array([1, 1, 9])), table)

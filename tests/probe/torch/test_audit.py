@@ -140,3 +140,25 @@ def test_healthy_operators_agree_with_their_independent_references(torch_probe, 
 def test_a_special_function_that_is_wrong_in_float64_is_named(torch_probe):
     fault = torch_probe("torch.special.ndtr(torch.tensor([-1.0, -12.0]).double())", audit="values").fault
     assert (fault.operator, fault.against, fault.wrong_in_float64) == ("special.ndtr", "Python's math", True)
+
+
+def test_gradients_of_special_matrices_are_checked_along_their_own_kind(torch_probe):
+    script = """
+        x = torch.randn(4, 4, requires_grad=True)
+        factor = torch.linalg.cholesky(x @ x.T + torch.eye(4))
+        layer = nn.utils.parametrizations.weight_norm(nn.Linear(4, 2))
+        (layer(torch.cholesky_inverse(factor)).sum() + torch.cholesky_solve(x, factor).sum()).backward()
+    """
+    run = torch_probe(script, audit="values")
+    assert not run.trouble and not run.fault
+    checked = {check.operator for check in run.checks if check.against == "finite differences"}
+    assert checked >= {"linalg.cholesky", "cholesky_inverse", "cholesky_solve", "_weight_norm"}
+
+
+def test_a_random_initialiser_has_no_derivative_to_check(torch_probe):
+    script = "torch.autograd.functional.hessian(lambda x: nn.Linear(3, 3)(x).tanh().sum(), torch.ones(3))"
+    run = torch_probe(script, audit="values")
+    assert not run.fault
+    differentiated = {check.operator for check in run.checks if check.derivative}
+    assert "tanh" in differentiated
+    assert not [name for name in differentiated if "uniform" in name]

@@ -16,19 +16,25 @@ from ...formats import FORMATS, Array, largest_magnitude
 from .executors import GraphCall
 from .kinds import COPIES, OWN_GRADIENT, is_random, sum_length
 from .operators import ARRAY_CLASSES, GradientTap, NDArray, Op, as_list, from_numpy, is_float, to_numpy, type_name
-from .references import reference
+from .references import SECOND_OUTPUTS, reference
 from .widening import in_type
 
 # A whole graph compounds its operators' rounding, so only a gross difference counts.
 GRAPH_ROUNDOFFS = 20000
 LARGEST_GRAPH_ERROR = 0.05
 MAX_GRAPH_CHECKS = 8
+MAX_OUTPUTS_CHECKED = 3
 
 
 class MXNetCall(Call):
-    def __init__(self, op: Op) -> None:
+    def __init__(self, op: Op, output: int = 0) -> None:
         super().__init__(op.name, list(map(to_numpy, op.inputs)), list(map(type_name, op.inputs)), sum_length(op))
-        self._op = op.changed([])
+        self.has_own_gradient = bool(OWN_GRADIENT.search(op.name))
+        self._op, self._output = op.changed([]), output
+        # An update of several weights cannot infer its outputs' shapes.
+        self._destinations = (
+            [(each.shape, type_name(each)) for each in op.out] if isinstance(op.out, (list, tuple)) else []
+        )
         self._training = mx.autograd.is_training()
         self._device = op.inputs[0].context if op.inputs else mx.cpu()
 
@@ -36,15 +42,19 @@ class MXNetCall(Call):
         dtypes = ["float64" if wide and dtype in FORMATS else dtype for dtype in self.dtypes]
         device = mx.cpu() if wide else self._device
         op = self._op.changed([from_numpy(np.asarray(values), dtype, device) for values, dtype in zip(inputs, dtypes)])
-        return in_type(op, "float64") if wide else op
+        op = in_type(op, "float64") if wide else op
+        op.out = [
+            from_numpy(np.zeros(shape), "float64" if wide else own, device) for shape, own in self._destinations
+        ] or None
+        return op
 
     def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
         with mx.autograd.pause(train_mode=self._training):
-            return [to_numpy(array) for array in self._prepared(inputs, wide).run()]
+            return [to_numpy(array) for array in self._prepared(inputs, wide).run()[self._output :]]
 
     def reference(self, inputs: Sequence[Array]) -> Array | None:
         with contextlib.suppress(TypeError, ValueError, IndexError), mx.autograd.pause(train_mode=self._training):
-            return reference(self._op, inputs)
+            return reference(self._op, inputs, self._output)
         return None
 
     def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
@@ -111,8 +121,11 @@ class Audit:
         outputs[0].wait_to_read()  # an operator that fails must fail here, under its own name
         if call is not None:
             call.outputs, call.output_dtypes = [to_numpy(outputs[0])], [type_name(outputs[0])]
-            if not OWN_GRADIENT.search(op.name) and (len(outputs) == 1 or op.name == "RNN"):
+            if call.has_own_gradient:
+                call.requests[0] = "add" if requests[0] == "add" and op.name != "BlockGrad" else None
+            elif len(outputs) == 1 or op.name == "RNN":
                 call.requests = requests
+            self._check_further_outputs(op, outputs)
             if self.auditor.check(call) and recording and op.out is None:
                 outputs = [GradientTap(_keeper_of_head(call))(outputs[0]), *outputs[1:]]
         elif not checkable:
@@ -120,6 +133,14 @@ class Audit:
         if any(requests) and op.name != "BlockGrad":
             self._requests.update((array.handle.value, "write") for array in outputs)
         return outputs
+
+    def _check_further_outputs(self, op: Op, outputs: list[Any]) -> None:
+        """Most are indices, or not unique. Those are checked only once they are NaN or inf."""
+        for index, output in enumerate(outputs[1:MAX_OUTPUTS_CHECKED] if op.out is None else (), 1):
+            if is_float(output) and (op.name in SECOND_OUTPUTS or not np.isfinite(to_numpy(output)).all()):
+                call = MXNetCall(op, index)
+                call.outputs, call.output_dtypes = [to_numpy(output)], [type_name(output)]
+                self.auditor.check(call)
 
     def check_graph(self, graph_call: GraphCall, run: Callable[[Op], list[Any]]) -> list[Any]:
         """The script gets the graph's own result, so that a fault of the graph still shows."""

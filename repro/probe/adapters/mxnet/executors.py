@@ -75,7 +75,8 @@ class BoundCall(GraphCall):
         leaves = {name: self.inputs[name].detach() for name in self._buffers}
         self._gradients = {name: call("zeros_like", leaf) for name, leaf in leaves.items()}
         for name, leaf in leaves.items():
-            mx.autograd.mark_variables([leaf], [self._gradients[name]])
+            # The kernel must get the script's own request, or its fault would pass for the graph's.
+            mx.autograd.mark_variables([leaf], [self._gradients[name]], (self.requests or {})[name])
         with (mx.autograd.record if leaves else mx.autograd.pause)(train_mode=self.training):
             self._outputs = self.graph.evaluate({**self.inputs, **leaves}, handler)
         # A script may hold the arrays that were bound, and expect each pass to fill them.
@@ -83,7 +84,7 @@ class BoundCall(GraphCall):
         with mx.autograd.pause():
             for array, bound in zip(self._outputs, self._executor.bound_outputs):
                 if array.shape == bound.shape:
-                    store(array.detach(), bound, add=False)
+                    store(array.detach(), bound)
         self._executor.outputs, self._executor._output_dict = [array.detach() for array in self._outputs], None
         self._executor.eager_call = self
         return list(self._executor.outputs)
@@ -94,10 +95,13 @@ class BoundCall(GraphCall):
         if heads is not None and as_list(heads):
             pairs = zip(as_list(heads), self._outputs)
             heads = [cast(head.as_in_context(output.context), type_name(output)) for head, output in pairs]
+        for name, buffer in self._buffers.items():
+            if (self.requests or {})[name] == "add":
+                store(buffer, self._gradients[name])
         if self._buffers:
             mx.autograd.backward(self._outputs, heads or None, retain_graph=True, train_mode=training)
         for name, buffer in self._buffers.items():
-            store(self._gradients[name], buffer, add=(self.requests or {})[name] == "add")
+            store(self._gradients[name], buffer)
 
     def run_part(self, symbol: Any, inputs: dict[str, Any]) -> list[Any]:
         arguments = {name: inputs[name] for name in symbol.list_arguments()}

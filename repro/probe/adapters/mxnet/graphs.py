@@ -53,8 +53,6 @@ class Graph:
         return attributes
 
 
-def store(source: Any, destination: Any, add: bool = False) -> None:
+def store(source: Any, destination: Any) -> None:
     source = cast(source, type_name(destination)) if is_float(source) else source
-    if add:
-        source = Op("elemwise_add", [destination, source], {}).run()[0]
     Op("_copyto", [source], {}, destination).run()

@@ -16,7 +16,7 @@ from .executors import GraphCall, bind_mixed_types, hook_cached_ops, hook_execut
 from .gpu_arithmetic import GpuArithmetic
 from .kinds import BATCH_NORMS, CUDNN_OPTIONAL, RANDOM, drops_out, is_gemm
 from .operators import Op, hook_operators, is_float, plain_copy, type_name, unhooked
-from .weights import substitute_pretrained
+from .weights import follow_initialisers, substitute_pretrained
 from .widening import Widener, fit_gradient_types, fit_loaded_types, widen_created_arrays
 
 NEED_EAGER_GRAPHS = ("eager", "widen", "reseed", "no_dropout", "sync_after", "integers", "contiguous", "cudnn_off")
@@ -31,6 +31,7 @@ class Hooks:
         self._widener = Widener(context)
         self._audit = Audit(context) if options.get("audit") else None
         substitute_pretrained(context)
+        follow_initialisers(context)
         if context.poses_gpu:
             pose_as_gpu()
 

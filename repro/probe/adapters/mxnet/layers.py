@@ -65,6 +65,15 @@ def _l2_normalization(op: Op, values: Array) -> Any:
     return values / np.sqrt(np.square(values).sum(axes, keepdims=True) + op.attribute("eps", 1e-10))
 
 
+def _local_response(op: Op, values: Array) -> Any:
+    size, channels = op.attribute("nsize"), np.arange(values.shape[1])
+    neighbours = np.abs(channels[:, None] - channels) <= size // 2
+    squares = np.einsum("ck,nk...->nc...", neighbours, np.square(values))
+    return values / (op.attribute("knorm", 2) + op.attribute("alpha", 1e-4) / size * squares) ** op.attribute(
+        "beta", 0.75
+    )
+
+
 def _leaky_relu(op: Op, values: Array) -> Any:
     """Not GELU, whose formula differs between releases."""
     slope, curve = op.attribute("slope", 0.25), np.expm1(np.minimum(values, 0))
@@ -87,6 +96,7 @@ LAYERS: dict[str, Callable[..., Any]] = {
     "InstanceNorm": _instance_norm,
     "BatchNorm": _batch_norm,
     "L2Normalization": _l2_normalization,
+    "LRN": _local_response,
     "LeakyReLU": _leaky_relu,
     "smooth_l1": _smooth_l1,
 }

@@ -24,7 +24,9 @@ MORE_ELEMENTWISE: dict[str, Callable[..., Any]] = {
 MAX_CONVOLUTION_PRODUCTS = 5e8
 
 
-def reference(op: Op, inputs: Sequence[Array]) -> Array | None:
+def reference(op: Op, inputs: Sequence[Array], output: int = 0) -> Array | None:
+    if output:
+        return SECOND_OUTPUTS[op.name](op, *inputs) if op.name in SECOND_OUTPUTS else None
     name = re.sub(r"^(_npi?_|broadcast_|elemwise_|_(?=maximum$|minimum$))", "", op.name)
     name = op.attribute("act_type") if name == "Activation" else name
     name = ALIASES.get(name, name)
@@ -110,7 +112,13 @@ def _recurrent(op: Op, sequence: Array, flat: Array, hidden: Array, cell: Array 
     return sequence
 
 
+def _moment(function: Callable[..., Any]) -> Callable[[Op, Array], Array]:
+    return lambda op, values: np.asarray(function(values, tuple(np.ravel(op.attribute("axes", range(values.ndim))))))
+
+
+SECOND_OUTPUTS = {"moments": _moment(np.var)}
 BY_NAME: dict[str, Callable[..., Any]] = {
+    "moments": _moment(np.mean),
     "Convolution": _convolution,
     "Deconvolution": _convolution,
     "FullyConnected": _fully_connected,

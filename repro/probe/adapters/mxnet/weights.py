@@ -1,4 +1,4 @@
-"""Pretrained weights without a network: the operator's own copy if there is one, else seeded stand-ins."""
+"""Where weights come from. Pretrained ones are the operator's own copy if there is one, else seeded stand-ins."""
 
 from __future__ import annotations
 
@@ -11,8 +11,11 @@ import numpy as np
 from mxnet.gluon.model_zoo import model_store
 
 from ...context import Context
+from ..twins import TwinWeights
+from .operators import overwrite, to_numpy
 
 STAND_IN = "stand-in weights"
+RANDOM_INITIALISERS = (mx.init.Uniform, mx.init.Normal, mx.init.Xavier, mx.init.Orthogonal)
 
 
 class SeededWeights(mx.init.Initializer):  # type: ignore[misc]
@@ -26,6 +29,22 @@ class SeededWeights(mx.init.Initializer):  # type: ignore[misc]
         limit = np.sqrt(6 / np.prod(array.shape[1:]))
         steps = np.random.RandomState(self._seed).randint(-(2**30), 2**30, array.shape, dtype=np.int32)
         array[:] = steps.astype(np.float32) * np.float32(limit / 2**30)
+
+
+def follow_initialisers(context: Context) -> None:
+    twins = TwinWeights(context)
+
+    def followed(draw: Callable[..., None]) -> Callable[..., None]:
+        def draw_followed(initialiser: Any, name: str, array: Any) -> None:
+            draw(initialiser, name, array)
+            values = twins.replacement(array.shape, lambda: to_numpy(array))
+            if values is not None:
+                overwrite(array, values)
+
+        return draw_followed
+
+    for each in RANDOM_INITIALISERS:
+        each._init_weight = followed(each._init_weight)
 
 
 def substitute_pretrained(context: Context) -> None:

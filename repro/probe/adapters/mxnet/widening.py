@@ -10,11 +10,16 @@ import mxnet as mx
 import numpy as np
 
 from ...context import Context
-from ...formats import FORMATS
+from ...formats import FORMATS, largest_magnitude
 from .kinds import BATCH_NORMS, CASTS, COPIES, OPTIMISERS, RANDOM
-from .operators import ARRAY_CLASSES, NDArray, Op, cast, is_float, type_name, unhooked
+from .operators import ARRAY_CLASSES, NDArray, Op, cast, is_float, to_numpy, type_name, unhooked
 
 RUNNING_STATISTICS = (3, 4)
+LARGEST_EXACT_INTEGER = 2.0**53
+
+
+def _largest(array: Any) -> float:
+    return largest_magnitude(to_numpy(array).astype(np.float64))
 
 
 def in_type(op: Op, dtype: str) -> Op:
@@ -112,11 +117,18 @@ class Widener:
     def integer_layer(self, op: Op, proceed: Callable[[Op], list[Any]]) -> list[Any]:
         dtype = self._context.options["integers"]
         narrow = ["int" in type_name(array) and type_name(array) != dtype for array in op.inputs]
+        if dtype in FORMATS and (
+            any(narrow) or dtype in map(type_name, op.inputs)
+        ):  # a float beside them must not be left as the odd one
+            narrow = [type_name(array) != dtype for array in op.inputs]
         follows = "operator" in self._context.options and dtype in map(type_name, op.inputs)  # MXNet does not promote
         if op.out is None and any(narrow) and op.name not in CASTS and (follows or self._context.selects(op.name)):
             op.inputs = [cast(array, dtype) if widen else array for array, widen in zip(op.inputs, narrow)]
             self._context.acted("integers", op.name)
-        return proceed(op)
+        outputs = proceed(op)
+        if dtype in FORMATS and op.dense and max(map(_largest, op.inputs + outputs)) > LARGEST_EXACT_INTEGER:
+            self._context.missed(op.name)
+        return outputs
 
     @staticmethod
     def _fit_to_destination(op: Op) -> Op:

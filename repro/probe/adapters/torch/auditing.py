@@ -15,7 +15,7 @@ from ...context import Context, script_lines
 from ...formats import FORMATS, Array
 from .derivatives import REVERSE, active_modes, check_derivatives, is_differentiated, unwrapped
 from .device import Placement
-from .kinds import ATTENTION, COMPARISONS, GRIDS, NO_FLOAT64_TWIN, OWN_GRADIENT, RANDOM_FILLS, RNNS
+from .kinds import ATTENTION, COMPARISONS, GRIDS, NO_FLOAT64_TWIN, OWN_GRADIENT, RANDOM_FILLS, RNNS, STRUCTURED
 from .operators import (
     HALF_TYPES,
     Op,
@@ -56,7 +56,7 @@ class TorchCall(Call):
         super().__init__(op.name, list(map(to_numpy, tensors)), list(map(type_name, tensors)), _sum_length(op))
         self._slots = [Slot(index, each.dtype, each.stride(), _real_device(each)) for index, each in enumerate(tensors)]
         slots = iter(self._slots)
-        self._function = op.function
+        self._function, self.is_structured = op.function, bool(STRUCTURED.search(op.name))
         self._arguments = map_values((op.args, op.kwargs), lambda _: next(slots))
         self._placement, self._device = placement, placement and placement.device_of(tensors)
 
@@ -128,7 +128,8 @@ class TorchCall(Call):
             given = dict(zip(moving, moved))
             return self._replay([given.get(index, each).clone() for index, each in enumerate(tensors)], wide=True)
 
-        return check_derivatives(function, [tensors[index] for index in moving], modes)
+        point = [tensors[index] for index in moving]
+        return check_derivatives(function, point, modes, lambda nth, direction: self.along(moving[nth], direction))
 
 
 def _real_device(tensor: Any) -> Any:
@@ -188,7 +189,7 @@ class Audit:
 
     def _keep_for_derivatives(self, op: Op, modes: tuple[str, ...]) -> None:
         """They are checked at the end, outside the script's own transforms."""
-        moves = is_differentiated if modes else lambda tensor: tensor.requires_grad
+        moves = is_differentiated if modes else lambda tensor: tensor.requires_grad and torch.is_grad_enabled()
         moving = [index for index, each in enumerate(op.tensors) if each.is_floating_point() and moves(each)]
         key = (op.name, script_lines()[0], modes)
         if not moving or _has_own_gradient(op) or not _has_float64_twin(op):

@@ -77,14 +77,13 @@ class Compilers:
         return self._outside_modes(compiled, model)
 
     def _inductor(self, mode: Any, options: Any, dynamic: Any) -> Any:
-        from torch._functorch import config as autograd_config
         from torch._inductor import config
 
-        # Each run starts with an empty folder, so caches and trial builds cost much and save nothing.
+        # Each run starts with an empty folder, so precompiled headers and trial builds cost much and save nothing.
+        # The graph caches stay on: a false hit between two graphs of one run is a fault that people report.
         for owner, values in (
-            (config, {"compile_threads": 1, "cpp_cache_precompile_headers": False, "fx_graph_cache": False}),
+            (config, {"compile_threads": 1, "cpp_cache_precompile_headers": False}),
             (config.cpp, {"vec_isa_ok": True}),
-            (autograd_config, {"enable_autograd_cache": False}),
         ):
             for key in (key for key in values if hasattr(owner, key)):
                 setattr(owner, key, values[key])

@@ -17,6 +17,7 @@ LIKES = names(
     new_full new_empty_strided"""
 )
 RANDOM_FILLS = names("uniform_ normal_ bernoulli_ exponential_ cauchy_ log_normal_ geometric_ random_")
+INITIALISERS = names("kaiming_uniform_")
 _VIEWS = names(
     """as_strided as_strided_ broadcast_tensors broadcast_to chunk detach detach_ diagonal expand expand_as flatten
     getitem movedim moveaxis narrow permute ravel reshape reshape_as select split split_with_sizes squeeze squeeze_
@@ -49,4 +50,6 @@ NO_FLOAT64_TWIN = re.compile(
 # Exact by nature, so that there is nothing to check.
 COMPARISONS = re.compile(r"^(eq|ne|lt|le|gt|ge|equal|all|any|allclose|isclose|isnan|isinf|isfinite)_?$")
 # Their gradient is by design not the slope of their result, or holds only for a special kind of input.
-OWN_GRADIENT = re.compile(r"ctc_loss|cholesky|eigh|eigvalsh|svd|^cdist$|_backward")
+OWN_GRADIENT = re.compile(r"ctc_loss|\beigh\b|eigvalsh|svd|^cdist$|_backward")
+# They take a symmetric or a triangular matrix, and have a slope only along changes that keep it so.
+STRUCTURED = re.compile(r"cholesky")

@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from ...context import SCRIPT_NAME, Context
-from .kinds import ATTENTION, RNNS
-from .operators import Op, Proceed
+from ..twins import TwinWeights
+from .kinds import ATTENTION, INITIALISERS, RANDOM_FILLS, RNNS
+from .operators import Op, Proceed, from_numpy, to_numpy
 
 DROPOUT = re.compile(r"^(feature_)?(alpha_)?dropout(\dd)?_?$")
 RANDOM_LAYERS = re.compile(r"^(rrelu_?|gumbel_softmax|fractional_max_pool\dd|multinomial)$")
@@ -50,8 +51,11 @@ def _inside_a_model() -> bool:
 class Randomness:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._twins = TwinWeights(context)
 
     def layer(self, op: Op, proceed: Proceed) -> Any:
+        if op.name in RANDOM_FILLS | INITIALISERS and isinstance(op.destinations[0], torch.nn.Parameter):
+            return self._initialised(op.destinations[0], proceed(op))
         dropping = drops_out(op)
         # To reset the generator before every draw would make all inputs equal, and so cure nearly anything.
         if not (dropping or RANDOM_LAYERS.match(op.name) or (DRAWS.match(op.name) and _inside_a_model())):
@@ -64,6 +68,12 @@ class Randomness:
             self.reseed()
             self._context.acted("reseed", op.name)
         return proceed(op)
+
+    def _initialised(self, weight: Any, result: Any) -> Any:
+        values = self._twins.replacement(tuple(weight.shape), lambda: to_numpy(weight))
+        if values is not None:
+            weight.detach().copy_(from_numpy(values, weight.dtype))
+        return result
 
     def reseed(self) -> None:
         seed_generators(self._context.seed)

@@ -7,13 +7,12 @@ from typing import Any
 import torch
 
 from ...context import Context
-from .kinds import CASTS, FROM_DATA, LIKES, RANDOM_FILLS
+from .kinds import CASTS, FROM_DATA, INITIALISERS, LIKES, RANDOM_FILLS
 from .operators import HALF_TYPES, Op, Proceed, is_float, map_values, run_on_copies, tensors_in
 from .tags import StorageTags
 
 WIDER = {**dict.fromkeys((torch.float32, *HALF_TYPES), torch.float64), torch.complex64: torch.complex128}
 NARROW_INTEGERS = (torch.int8, torch.uint8, torch.int16, torch.int32)
-INITIALISERS = ("kaiming_uniform_",)
 RANDOM_FACTORIES = ("rand", "randn", "randint", "normal", "randperm")
 # Here an integer tensor is a mask or an index, which a cast would turn into something else.
 KEEP_INTEGERS = ("index", "index_put_", "masked_fill", "masked_fill_", "masked_select", "where", "_amp_update_scale_")

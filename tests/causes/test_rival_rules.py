@@ -1,0 +1,90 @@
+"""Whole verdicts where the first cure that comes to hand points at the wrong cause, or at none."""
+
+import pytest
+
+from repro.engine import triage_report
+from repro.intake.parse import parse_report
+from tests.support.verdicts import top
+
+TWO_MODELS = {
+    "mxnet": "def build():\n    net = mx.gluon.nn.Dense(2, in_units=5)\n    net.initialize()\n    return net\n"
+    "x = nd.ones((1, 5))\nprint('gap', (build()(x) - build()(x){}).abs().max().asscalar())",
+    "torch": "x = torch.ones(1, 5)\nprint('gap', (nn.Linear(5, 2)(x) - nn.Linear(5, 2)(x){}).abs().max().item())",
+}
+
+
+@pytest.mark.parametrize("framework", TWO_MODELS)
+def test_two_models_that_draw_their_own_weights(judge, framework):
+    verdict = judge("They should agree.", TWO_MODELS[framework].format(""), "gap 0.21", framework=framework)
+    assert top(verdict) == ("unseeded-rng", "likely")
+    assert "unseeded-rng" not in [each.id for each in verdict.ruled_out]
+
+
+@pytest.mark.parametrize("framework", TWO_MODELS)
+def test_weights_are_not_blamed_for_a_gap_that_equal_ones_leave(judge, framework):
+    verdict = judge("They should agree.", TWO_MODELS[framework].format(" - 3"), "gap 3.1", framework=framework)
+    assert (verdict.outcome, top(verdict)) == ("reproduced", None)
+
+
+def test_an_operator_that_truncates_its_scalar_for_integers(judge):
+    script = (
+        "x = [3, 8]\nprint('mxnet', (nd.array(x, dtype='int32') * 1.5).asnumpy())\nprint('numpy', np.array(x) * 1.5)"
+    )
+    verdict = judge("These differ.", script, "mxnet [3 8]\nnumpy [ 4.5 12. ]")
+    assert (top(verdict), verdict.causes[0].operator) == (("unsupported-dtype", "likely"), "_mul_scalar")
+
+
+def test_a_wrap_in_int64_is_no_unsupported_type(judge):
+    script = "x = nd.array([2**40], dtype='int64')\nprint('mxnet', (x * x).asnumpy())\nprint('python', [2.0**80])"
+    verdict = judge("These differ.", script, "mxnet [0]\npython [1.2089258196146292e+24]")
+    assert verdict.outcome == "reproduced"
+    assert "unsupported-dtype" not in [cause.id for cause in verdict.causes]
+
+
+def test_mixed_integers_and_floats_are_cast_together(judge):
+    script = "print(mx.np.arange(3) >= mx.np.array([1], dtype='int32'))"
+    verdict = judge("It raises.", script, "MXNetError: Type inconsistent, Provided = float32, inferred type = int32")
+    assert top(verdict) == ("unsupported-dtype", "confirmed")
+
+
+def test_a_kernel_that_ignores_add_is_not_the_graphs_fault(judge):
+    script = (
+        "net, grad = mx.sym.SVMOutput(mx.sym.var('x'), mx.sym.var('y')), nd.full((1, 2), 10)\n"
+        "run = net.bind(mx.cpu(), [nd.zeros((1, 2)), nd.zeros(1)], {'x': grad}, {'x': 'add', 'y': 'null'})\n"
+        "run.forward(True)\nrun.backward()\nprint(grad.asnumpy())"
+    )
+    verdict = judge("It should be `[[8. 12.]]`.", script, "[[-2.  2.]]")
+    assert (top(verdict), verdict.causes[0].operator) == (("kernel-bug", "confirmed"), "SVMOutput")
+
+
+def test_an_overflow_in_an_operators_second_output(judge):
+    script = "print(nd.moments(nd.array([300, -300, 0, 0], dtype='float16'), axes=0)[1].asnumpy())"
+    assert top(judge("The variance is 45000.", script, "[nan]"))[0] == "overflow"
+
+
+def test_a_write_that_a_memory_format_loses(judge):
+    script = (
+        "x = torch.ones(1, 2, 2, 2).to(memory_format=torch.channels_last)\nx.reshape(-1).mul_(3)\nprint(x.sum().item())"
+    )
+    assert top(judge("I expect 24.0.", script, "8.0", framework="torch"))[0] == "layout"
+
+
+def test_another_release_that_the_report_names_is_tried(judge):
+    script = (
+        "x = np.array([np.nan, 2], 'float32')\nprint('numpy', np.minimum(x, 1))\n"
+        "print('mxnet', nd.minimum(nd.array(x), nd.ones(2)).asnumpy())"
+    )
+    words = "My laptop has mxnet 1.9.1 and the cluster 1.4.1."
+    verdict = judge(words, script, "numpy [nan  1.]\nmxnet [1. 1.]", version=None)
+    assert (verdict.outcome, verdict.ran_version) == ("reproduced", "1.4.1")
+    assert "The report names 1.9.1 too, where the symptom did not show." in verdict.caveats
+
+
+def test_the_cpus_own_figure_is_not_a_gpus_symptom(runner):
+    text = (
+        "# Large error on my GTX 1080\n\n```python\nimport mxnet as mx, numpy as np\nx = np.linspace(0, 1, 999)\n"
+        "print('%.1e' % abs(mx.nd.array(x, mx.gpu()).sqrt().asnumpy() - np.sqrt(x)).max())\n```\n\n"
+        "It is far off on the GPU. The CPU prints 4.3e-08.\n\nmxnet 1.9.1"
+    )
+    verdict = triage_report(parse_report(text), runner=runner)
+    assert (verdict.outcome, top(verdict)) == ("needs-gpu", None)
