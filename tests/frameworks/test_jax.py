@@ -90,3 +90,19 @@ show(jax.jit(lambda v: jnp.log(jnp.exp(v)))(x))
         ("", "wrong"),
     ]
     assert printed_json(run(script, {"eager": True})) == [[float("inf")] * 2]
+
+
+def test_a_library_function_is_set_against_scipy_and_names_its_primitives(run):
+    script = """
+import jax.scipy.special as special
+from jax.scipy import stats
+x = jnp.array([0.25, 0.5, 2.0])
+special.gammaln(x), special.expit(x), stats.norm.logcdf(x, scale=2.0), jnp.quantile(x, 0.3), jnp.arctan2(x, -1.0)
+jnp.std(x * 1e30)
+"""
+    healthy = run(script, audit="values")
+    assert {(each.operator, each.status) for each in healthy.checks if each.status != "ok"} >= {("std", "range")}
+    assert not any(each.wrong_in_float64 for each in healthy.checks)
+    planted = "import jax.scipy.special\njax.scipy.special.expit = lambda x: 1 / (1.01 + jnp.exp(-x))\n"
+    fault = run(planted + script, audit="values").fault
+    assert (fault.against, fault.wrong_in_float64) == ("SciPy", True)

@@ -25,10 +25,10 @@ class JaxAdapter(Adapter):
         from .hooks import Hooks
 
         self._hooks = Hooks(self.context)
-        self.intercepts_script = self._hooks.widener is not None
+        self.intercepts_script = self._hooks.intercepts_script
 
     def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        return self._hooks.widener.intercept(function) if self._hooks.widener else function
+        return self._hooks.intercept(function)
 
     def read(self, value: object) -> tuple[Array, str] | None:
         from .programs import is_concrete, to_numpy, type_name

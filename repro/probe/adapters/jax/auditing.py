@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import jax
 import numpy as np
@@ -16,6 +16,7 @@ from ...audit.references import ELEMENTWISE
 from ...context import Context, script_lines
 from ...formats import FORMATS, Array, largest_magnitude
 from ..whole_graphs import graph_fault, narrowest
+from .library import LibraryFunction
 from .programs import (
     FACTORISATIONS,
     bind,
@@ -34,6 +35,7 @@ from .programs import (
 NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power", "logistic": "sigmoid"}
 NUMPY_NAMES.update({name: "arc" + name[1:] for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh")})
 MAX_RUNS_PER_PROGRAM = 4
+MAX_LIBRARY_CALLS_PER_LINE = 16
 MAX_AUDITED_ELEMENTS = 16_000_000
 FLUSHED = 2.0**-40
 
@@ -102,6 +104,36 @@ class Audit:
         self._runs: dict[tuple[Any, int], int] = {}
         self._largest = 0.0
         self._types: list[str] = []
+        self._calls: dict[tuple[str, int], int] = {}
+        self._within: str | None = None  # the library function that is running
+        self.is_replaying = False
+
+    def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        library = LibraryFunction.of(function)
+        if library is None:
+            return function
+
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            self._within = library.name
+            try:
+                result = function(*arguments, **keywords)
+            finally:
+                self._within = None
+            self._check_library(library, arguments, keywords, result)
+            return result
+
+        return call
+
+    def _check_library(self, library: LibraryFunction, arguments: Any, keywords: Any, result: Any) -> None:
+        key = (library.name, script_lines()[0])
+        self._calls[key] = self._calls.get(key, 0) + 1
+        if self._calls[key] > MAX_LIBRARY_CALLS_PER_LINE:
+            return
+        self.is_replaying = True
+        fault = library.fault(arguments, keywords, result)
+        self.is_replaying = False
+        if fault:
+            self._auditor.record(fault[0], "forward", fault[1])
 
     def check(self, program: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         """The script keeps the compiled program's own outputs, so that a fault of the compiler still shows."""
@@ -142,6 +174,7 @@ class Audit:
         return outputs
 
     def _check_primitive(self, call: PrimitiveCall) -> None:
+        call.operator = self._within or call.operator  # the name that the script's author knows
         self._auditor.check(call)
         if call.lost_an_input:
             self._auditor.record(call, "forward", {"status": "underflow"})

@@ -35,6 +35,14 @@ class Hooks:
             self._run, pjit._pjit_call_impl_python = pjit._pjit_call_impl_python, self._hooked_run
             self._hold_fast_path()
 
+    @property
+    def intercepts_script(self) -> bool:
+        return bool(self.widener or self._audit)
+
+    def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        watcher = self.widener or self._audit
+        return watcher.intercept(function) if watcher else function
+
     def _hold_fast_path(self) -> None:
         prepare = getattr(pjit, "_get_fastpath_data", None)
 
@@ -46,7 +54,7 @@ class Hooks:
 
     def _hooked_run(self, *inputs: Any, **parameters: Any) -> Any:
         program = parameters["jaxpr"]
-        if self._busy or is_draw(parameters["name"], program):
+        if self._busy or (self._audit and self._audit.is_replaying) or is_draw(parameters["name"], program):
             return self._run(*inputs, **parameters)
         if self._accelerator or self._audit:  # both read the inputs afterwards
             parameters["donated_invars"] = (False,) * len(parameters["donated_invars"])
