@@ -1,6 +1,7 @@
 """Lines of output that a sentence quotes between backticks, known by the words that the script prints."""
 
 import ast
+import itertools
 import re
 
 from repro.intake import cues, outputs, prose
@@ -12,6 +13,7 @@ MIN_PHRASE_CHARACTERS = 5
 
 _SPAN = re.compile(r"`([^`\n]{1,300})`")
 _PLACEHOLDER = re.compile(r"%[-+ #.\d]{0,12}[a-z]|\{[^{}]{0,40}\}")
+_JOINT = re.compile(r"[,;]|\b(?:and|but|while|whereas|against|versus|vs)\b")
 _CONDITION = re.compile(r"(?i)\b(?:with|without|if|when|after|before|once|used to|version|release)\b|\d\.\d|=")
 
 
@@ -24,13 +26,26 @@ def quoted_claims(sentences: list[str], tree: ast.Module, known: list[Claim]) ->
         words = _SPAN.sub("", sentence)
         if _CONDITION.search(words) or prose.outcome_of(words) or prose.is_guess(words):
             continue
-        for span in _SPAN.finditer(sentence):
-            text = span[1].strip()
-            is_printed = outputs.VALUE.search(text) and any(phrase in text for phrase in phrases)
-            if is_printed and text not in seen and not re.search(r"\w\(.*[\"']", text):
+        spans = [span for span in _SPAN.finditer(sentence) if _is_printed(span[1], phrases)]
+        for span, clause in zip(spans, _clauses(sentence, spans), strict=False):
+            if (text := span[1].strip()) not in seen:
                 seen.add(text)
-                claims.append(_claim(text, _SPAN.sub("", sentence[: span.start()]), words))
+                claims.append(_claim(text, _SPAN.sub("", sentence[: span.start()]), _SPAN.sub("", clause)))
     return claims
+
+
+def _is_printed(text: str, phrases: list[str]) -> bool:
+    is_code = re.search(r"\w\(.*[\"']", text)
+    return bool(outputs.VALUE.search(text)) and any(phrase in text for phrase in phrases) and not is_code
+
+
+def _clauses(sentence: str, spans: list[re.Match[str]]) -> list[str]:
+    """Each quotation's own part of the sentence, since two of them are seldom from one device."""
+    cuts = [0]
+    for left, right in itertools.pairwise(spans):
+        joint = _JOINT.search(sentence, left.end(), right.start())
+        cuts.append(joint.start() if joint else left.end())
+    return [sentence[start:end] for start, end in itertools.pairwise([*cuts, len(sentence)])]
 
 
 def _claim(text: str, before: str, words: str) -> Claim:

@@ -312,3 +312,16 @@ def test_a_table_with_the_scripts_labels_is_its_output():
 def test_a_quoted_line_is_known_by_its_template(printed):
     report = read("On an A100: `worst case 2.5e-03`.", script=f"import mxnet as mx\ny = 0\nprint({printed})")
     assert [(claim.text, claim.device) for claim in report.claims] == [("worst case 2.5e-03", "gpu")]
+
+
+@pytest.mark.parametrize(
+    ("sentence", "devices"),
+    [
+        ("The CPU prints `drift 1e-07`, the server `drift 3e-04`.", ["cpu", None]),
+        ("I see `drift 1e-07` on the CPU and `drift 3e-04` on a T4.", ["cpu", "gpu"]),
+        ("On the GPU it is `drift 3e-04` but on the CPU `drift 1e-07`.", ["gpu", "cpu"]),
+    ],
+)
+def test_each_quoted_line_has_the_device_of_its_own_clause(sentence, devices):
+    report = read(sentence, script="import mxnet as mx\nprint('drift', 0)")
+    assert [claim.device for claim in report.claims] == devices
