@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from repro.intake.gpus import find_cards
 from repro.intake.report import Device
 
 MIN_EXPLANATION_WORDS = 8
@@ -149,6 +150,8 @@ def device_in_label(words: str) -> Device | None:
     # A line between two blocks may end the first one's sentence: "on the CPU, but it correctly gives:".
     own = re.sub(r"^(?:on|with|in) [^.]{0,60}? (?:but|and|while|whereas) (?=.*:$)", "", _last_sentence(words))
     named = [device for device, pattern in _DEVICE_WORDS.items() if pattern.search(own)]
+    if not named and find_cards(own):
+        return "gpu"
     return named[0] if len(named) == 1 else None
 
 

@@ -86,7 +86,7 @@ def _verdicts(sentence: str) -> Iterator[tuple[Device | None, str | None]]:
         subject = _YARDSTICK.split(part)[0]
         is_wrong = cues.judgement(subject) == "wrong" or (_FAULT.search(subject) and not outcome_of(subject))
         is_right = outcome_of(subject) and not re.search(r"\bzero\b|\b0\b", subject)  # zero may be the fault
-        device = cues.device_in_label(subject) or ("gpu" if find_cards(subject) else None)
+        device = cues.device_in_label(subject)
         yield device, "wrong" if is_wrong else "right" if is_right else None
 
 

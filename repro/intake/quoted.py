@@ -5,7 +5,6 @@ import itertools
 import re
 
 from repro.intake import cues, outputs, prose
-from repro.intake.gpus import find_cards
 from repro.intake.report import Claim
 from repro.intake.syntax import dotted_name, nodes_of
 
@@ -51,8 +50,7 @@ def _clauses(sentence: str, spans: list[re.Match[str]]) -> list[str]:
 def _claim(text: str, before: str, words: str) -> Claim:
     if cues.says_expected(before):
         return Claim(text=text, role="expected", in_prose=True)
-    on_a_card = find_cards(words) and not re.search(r"(?i)cpu", words)
-    return Claim(text=text, in_prose=True, device="gpu" if on_a_card else cues.device_in_label(words))
+    return Claim(text=text, in_prose=True, device=cues.device_in_label(words))
 
 
 def _literal(node: ast.expr) -> str:
