@@ -8,7 +8,7 @@ from repro.experiment.emulation import Emulation
 from repro.experiment.evidence import Anchor, Evidence
 from repro.experiment.matrix import result_of
 from repro.experiment.run import Check, Run
-from repro.experiment.symptom.base import rounding_level
+from repro.experiment.symptom.base import GROSS, rounding_level
 from repro.experiment.tally import Tally
 from repro.figures import figure
 from repro.verdict import Confidence
@@ -63,7 +63,25 @@ class Case:
         gaps = [reading.relative for reading in self.anchor.tally.readings if reading.relative is not None]
         poisoned = any(switch.role is Role.POISON for switch in self.anchor.cell.switches)
         known = bool(gaps) and self.evidence.symptom.knows_right and not poisoned
-        return known and max(gaps) <= rounding_level(self.evidence.baseline)
+        return known and max(gaps) <= rounding_level(self.evidence.baseline) and not (self.wants_a_gap or self.is_whole)
+
+    @property
+    def wants_a_gap(self) -> bool:
+        """The script's check is that two results differ, so their agreeing closely is the fault."""
+        run = self.anchor.tally.runs[0]
+        failed = [(each.line, each.index) for each in run.comparisons[-1:] if run.raised and each.relative_gap < GROSS]
+        cured = (tally.runs[0] for tally in self.evidence.tallies.values() if tally.cured)
+        return any(
+            (each.line, each.index) in failed and each.relative_gap > GROSS
+            for other in cured
+            for each in other.comparisons
+        )
+
+    @property
+    def is_whole(self) -> bool:
+        """Every operator is given integers, so that nothing should round."""
+        types = {dtype for site in self.evidence.baseline.trace.sites for dtype in site.dtypes}
+        return bool(types) and all("int" in dtype for dtype in types)
 
     @property
     def is_noise(self) -> bool:

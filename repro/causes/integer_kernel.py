@@ -4,6 +4,7 @@ from repro.causes import unsupported_dtype
 from repro.causes.base import Case, Judgement, Shown
 from repro.experiment.cell import Role
 from repro.experiment.run import ROUNDOFF
+from repro.experiment.symptom.base import GROSS
 from repro.verdict import Confidence
 
 ID, EXPLANATION = unsupported_dtype.ID, unsupported_dtype.EXPLANATION
@@ -24,5 +25,9 @@ def judge(case: Case) -> Judgement:
         alone = cure.cell.switches[-1].narrowed(f"`{site.operator}` only", operator=site.operator)
         if case.evidence.first_cure(case.anchor, [alone.model_copy(update={"role": Role.LOCATE})])[0]:
             first = f"`{site.operator}` loses digits when it is given {site.dtypes[0]}, and wider integers do not help."
-            return Shown((first, case.cure(cure)), Confidence.LIKELY, site.operator, site.line, WORKAROUND)
+            # Last digits that are lost may as well be called rounding, or a bug.
+            at_most = (
+                Confidence.SUSPECTED if (case.anchor.tally.readings[0].relative or 1) < GROSS else Confidence.LIKELY
+            )
+            return Shown((first, case.cure(cure)), at_most, site.operator, site.line, WORKAROUND)
     return None

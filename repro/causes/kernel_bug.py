@@ -40,7 +40,10 @@ def judge(case: Case) -> Judgement:
     sentences += [f"It is still wrong with {', '.join(still)}."] if still else []
     sentences += [f"Release {newer.cell.release} is right: {case.result(newer)}."] if newer else []
     workaround = f"Upgrade to {newer.cell.release}." if newer else ""
-    shows_wide = any(_is_as_wrong(case, tally) for tally in wide) or _is_all_float64(case)
+    shows_wide = any(_is_as_wrong(case, tally) for tally in wide) or _is_all_float64(case) or case.is_whole
+    if unjudged := [tally.label for tally in tried if _changed_unjudged(case, tally)]:
+        doubt = f"With {unjudged[0]} the output changes, and could not be checked, so that path may be right."
+        return blame(fault, *sentences, doubt, at_most=Confidence.SUSPECTED, workaround=workaround)
     if not case.anchor.steady:
         return blame(
             fault, *sentences, "The result varies between runs.", at_most=Confidence.SUSPECTED, workaround=workaround
@@ -55,6 +58,11 @@ def judge(case: Case) -> Judgement:
         # A release can look fixed because its defaults changed.
         return Shown(tuple(sentences), Confidence.LIKELY, workaround=workaround)
     return blame(fault, *sentences, workaround=workaround)
+
+
+def _changed_unjudged(case: Case, tally: Tally) -> bool:
+    run, plain = tally.runs[0], case.anchor.tally.runs[0]
+    return tally.state is State.FAILED and not run.trouble and run.outputs != plain.outputs
 
 
 def _is_as_wrong(case: Case, wide: Tally) -> bool:

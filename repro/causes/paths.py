@@ -45,12 +45,25 @@ def judge_path(case: Case, role: Role) -> Judgement:
     if (
         case.first_cure(Role.WIDER)[0]
         and audited.checks
+        and not case.wants_a_gap
         and case.evidence.symptom.read(audited).state is case.anchor.tally.state
     ):
         # Each operator was right in a run that showed the symptom, so a tiny difference may have been amplified.
         doubt = "Every operator was within its bound, so rounding that the script amplifies is not ruled out."
         return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, workaround=workaround)
-    return replace(_locate(case, role), evidence=(case.cure(cure),), workaround=workaround)
+    made = _first_nan_that_goes(case, cure) if case.is_not_finite else None
+    located = blame(made) if made else _locate(case, role)
+    return replace(located, evidence=(case.cure(cure),), workaround=workaround)
+
+
+def _first_nan_that_goes(case: Case, cure: Tally) -> Check | None:
+    """The script may make others on purpose, as a mask does."""
+    before, after = (
+        [check for check in run.checks if check.status == "not-finite"]
+        for run in (case.audit(), case.evidence.audit(cure.cell))
+    )
+    left = {(check.operator, check.line) for check in after}
+    return next((check for check in before if (check.operator, check.line) not in left), None)
 
 
 def _varies_only_with_memory(case: Case) -> bool:

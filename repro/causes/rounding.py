@@ -134,7 +134,7 @@ def _advice(case: Case, stalled: bool) -> str:
     if stalled:
         return "Accumulate in a wider type, or sum in stages."
     wider = case.evidence.framework.workarounds.get(ID, WORKAROUND)
-    if case.is_not_finite:
+    if case.is_not_finite or case.wants_a_gap:
         return wider
     compared, relative = _worst_comparison(case.anchor.tally.runs[0]), case.anchor.tally.readings[0].relative
     if compared and compared.gap:

@@ -13,6 +13,8 @@ from repro.values import Value
 
 Name = Annotated[str, AfterValidator(lambda text: text[:80])]
 Sentence = Annotated[str, AfterValidator(lambda text: text[:300])]
+# Containers compare by identity first, so with one NaN object two runs that compared the same NaN are equal.
+Number = Annotated[float, AfterValidator(lambda value: math.nan if math.isnan(value) else value)]
 FloatType = Literal["bfloat16", "float16", "float32", "float64"]
 ROUNDOFF: dict[str, float] = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "float32": 2.0**-24, "float64": 2.0**-53}
 FAULTS = ("range", "wrong", "unwritten")
@@ -32,10 +34,10 @@ class Comparison(Value):
     line: int
     index: int
     dtype: FloatType
-    gap: float
-    scale: float
-    left: tuple[float, ...]
-    right: tuple[float, ...]
+    gap: Number
+    scale: Number
+    left: tuple[Number, ...]
+    right: tuple[Number, ...]
 
     @property
     def relative_gap(self) -> float:

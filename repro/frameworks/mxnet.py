@@ -26,7 +26,7 @@ MKLDNN_OPERATORS = re.compile(
     r"onvolution|FullyConnected|Pooling|BatchNorm|Activation|LeakyReLU|LRN|Concat|RNN|softmax|add_n|elemwise_add"
     r"|transpose|slice|Reshape|Flatten"
 )
-RANDOM_LAYERS = re.compile(r"^(Dropout|RNN)$|sample_|random_\w+_like")
+RANDOM_LAYERS = re.compile(r"^(Dropout|RNN)$|sample_|random_\w+_like|^_image_random_")
 CONVERSION = "MXNET_CUDA_TENSOR_OP_MATH_ALLOW_CONVERSION"
 MAX_TERMS_REPLAYED = 4096
 GPU_PROBE = """\
@@ -133,8 +133,9 @@ class MXNet(Framework):
         if "float16" in types:
             advice = "Leave `MXNET_FC_TRUE_FP16` at 0, or cast this operator's inputs to float32."
             modes.append(sums := narrow_sums("float16", advice))
-            # Tensor cores add several products before they round. Older cards round after each.
-            if (environment.capability or (0, 0)) < (7, 0):
+            # Tensor cores add several products before they round. Older cards round after each, and so does a
+            # newer one that was asked for float16 sums in a shape that its tensor cores do not take.
+            if (environment.capability or (0, 0)) < (7, 0) or situation.variable("MXNET_FC_TRUE_FP16", "0") != "0":
                 modes.append(sums.narrowed("term by term", accumulator_steps=MAX_TERMS_REPLAYED))
         return modes
 

@@ -12,6 +12,7 @@ _CLAUSES = re.compile(
     r"(?i)[,;()]|\s(?:but|while|whereas|although|however|and(?= (?:on |the )*(?:cpu|gpu|cuda) \w+s\b))\s"
 )
 _YARDSTICK = re.compile(r"(?i)\b(?:compared (?:to|with)|unlike|relative to)\b")
+_JAX_ON_CPU = r"jax_platform\w*\W{1,6}cpu"
 _FAULT = re.compile(r"(?i)\b(?:nans?|overflows?|underflows?|inaccurate|loses|is off)\b")
 
 
@@ -35,7 +36,7 @@ def device_in_prose(sentences: list[str]) -> Device | None:
                 part,
             ) or find_cards(part):
                 seen.add("gpu")
-            elif re.search(r"(?i)\bcpu", part):
+            elif re.search(r"(?i)\bcpu", re.sub(_JAX_ON_CPU, "", part, flags=re.I)):
                 seen.add("cpu")
     if not seen and re.search(r"(?i)\bzeros? on (?:the )?(?:gpu|cuda)", " ".join(sentences[:1])):
         return "gpu"  # elsewhere a zero is a gap that has closed
@@ -50,13 +51,18 @@ def device_of_fault(source: str, told: Device | None, framework: str | None, tex
         return "cpu"
     if device := cues.device_in_code(source):
         return device
-    if framework == "jax" and re.search(r"(?i)jax_platform\w*\W{1,6}cpu", text):
+    # Only JAX moves to an accelerator unasked. Elsewhere, a script that names none ran on the CPU.
+    return _jax_device(source, told, text) if framework == "jax" else "cpu" if source and told else told
+
+
+def _jax_device(source: str, told: Device | None, text: str) -> Device | None:
+    if re.search(_JAX_ON_CPU, source, re.I) or re.search(rf"{_JAX_ON_CPU}\W? +python", text, re.I):
         return "cpu"
     # Unlike a list of the machine's cards, this row of JAX's dump names the backend in use.
-    if framework == "jax" and not told and (backend := re.search(r"device info: (NVIDIA|Tesla|TPU)", text)):
+    if not told and (backend := re.search(r"device info: (NVIDIA|Tesla|TPU)", text)):
         return "tpu" if backend[1] == "TPU" else "gpu"
-    # Only JAX moves to an accelerator unasked. Elsewhere, a script that names none ran on the CPU.
-    return "cpu" if source and told and framework != "jax" else told
+    # Beside an accelerator, a sentence that names the variable tells of a second run.
+    return told or ("cpu" if re.search(_JAX_ON_CPU, text, re.I) else None)
 
 
 def gpu_is_the_reference(sentences: list[str], claims: list[Claim], source: str) -> bool:

@@ -175,10 +175,10 @@ def _read_runs(
     stated: dict[str, str] = {}
     for segment in segments:
         is_plain_command = segment.kind == "command" and segment.text not in answered
-        is_listing = segment.kind in ("other", "output", "prose") and re.search(r"(?m)^[A-Z_\d]+=\S+$", segment.text)
-        if (is_plain_command or is_listing) and prose.outcome_of(f"{segment.lead} {segment.remark}") is None:
-            rows = segment.text if is_plain_command else "\n".join(re.findall(r"(?m)^[A-Z_\d]+=.*", segment.text))
-            stated |= {} if re.search(r"(?i)tried", f"{segment.heading} {segment.lead}") else shell.variables_in(rows)
+        listed = shell.listed_variables(segment.text) if segment.kind in ("other", "output", "prose") else {}
+        found = shell.variables_in(segment.text) if is_plain_command else listed
+        if found and prose.outcome_of(f"{segment.lead} {segment.remark}") is None:
+            stated |= {} if re.search(r"(?i)tried", f"{segment.heading} {segment.lead}") else found
     stated = {
         name: value
         for name, value in (variables_in_force(sentences) | stated).items()

@@ -11,6 +11,10 @@ _NUMERICS_PREFIXES = (
 )
 VARIABLE_NAME = rf"(?:{_NUMERICS_PREFIXES})[A-Z0-9_]{{0,60}}"
 _ASSIGNMENT = re.compile(rf"\b({VARIABLE_NAME})=(?:\"([^\"\n]{{0,300}})\"|'([^'\n]{{0,300}})'|([\w:.,=+/-]{{1,300}}))")
+_LISTED = re.compile(
+    rf"(?m)^ {{0,12}}(?:(?:ENV +|- +)?({VARIABLE_NAME})(?:=|: +)(\S+(?: +[A-Z_\d]+=\S+)*)|"
+    rf"ENV +({VARIABLE_NAME}) +(\S+))(?: \\)?$"
+)
 # These name places or destinations on the reporter's machine, and change no arithmetic.
 _NOT_NUMERICS = re.compile(r"_(?:HOME|PATH|DIR|ROOT|REPO|URL|FILE|VERSION|LIST|LOGS?)$|_PLATFORM")
 _PROMPT = re.compile(
@@ -77,6 +81,12 @@ def take_command(lines: Sequence[str], start: int, command: str) -> tuple[str, s
 
 def is_numerics_variable(name: str) -> bool:
     return bool(re.fullmatch(VARIABLE_NAME, name)) and not _NOT_NUMERICS.search(name)
+
+
+def listed_variables(text: str) -> dict[str, str]:
+    """One to a line, as `env` prints them, or as a Dockerfile or a YAML file sets them."""
+    rows = (f"{found[1] or found[3]}={found[2] or found[4]}" for found in _LISTED.finditer(text))
+    return variables_in("\n".join(rows))
 
 
 def variables_in(text: str) -> dict[str, str]:

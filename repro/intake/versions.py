@@ -27,7 +27,9 @@ _DUMP_ROWS = {
     rf"[\s:*`'(]+(?!3\.){VERSION}",
 }
 _PLAUSIBLE_MAJORS = {"mxnet": "012", "torch": "0123", "jax": "01", "onnxruntime": "012", "tvm": "01", "numpy": "123"}
-_BARE = re.compile(rf"(?i)(?:\b(?:on|in|with|since|to|version(?::| is)?|release|using|running) |^|\()`?{VERSION}")
+_BARE = re.compile(
+    rf"(?i)(?:\b(?:on|in|with|since|to|version(?::| is)?|release|using|running) |^|\(|[.?!] (?=v\d))`?{VERSION}"
+)
 _OTHER_PRODUCT = re.compile(
     r"(?i)(?:python|cuda|cudnn|numpy|ubuntu|gcc|driver|"
     r"onnx|opset|scipy|vision|jaxlib|pip|os|os ?x|clang|llvm|cmake|rocm|"

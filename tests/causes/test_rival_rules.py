@@ -88,3 +88,81 @@ def test_the_cpus_own_figure_is_not_a_gpus_symptom(runner):
     )
     verdict = triage_report(parse_report(text), runner=runner)
     assert (verdict.outcome, top(verdict)) == ("needs-gpu", None)
+
+
+def test_the_same_nan_in_two_runs_is_no_sign_of_unwritten_memory(judge):
+    script = (
+        "q, mask = torch.ones(1, 1, 2, 4), torch.zeros(2).masked_fill(torch.tensor([False, True]), -torch.inf)\n"
+        "for scale in (0.3, 0.0):\n"
+        "    y = nn.functional.scaled_dot_product_attention(q, q, q, is_causal=True, scale=scale)\n"
+        "    print(scale, (y - q).abs().max().item())"
+    )
+    verdict = judge("The second is NaN.", script, "0.3 0.0\n0.0 nan", framework="torch")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("backend", "scaled_dot_product_attention")
+
+
+def test_a_check_that_wants_a_gap_does_not_fail_by_rounding(judge):
+    script = (
+        "net, x = mx.gluon.rnn.LSTM(8, 2, dropout=0.5), nd.ones((3, 2, 8))\nnet.initialize(mx.init.Xavier())\n"
+        "with mx.autograd.record():\n    trained = net(x)\n"
+        "assert abs(trained.asnumpy() - net(x).asnumpy()).max() > 1e-3"
+    )
+    assert top(judge("Dropout does nothing.", script, "AssertionError"))[0] == "backend"
+
+
+def test_a_kernel_that_gives_the_types_limit_for_inf_does_not_overflow(judge):
+    script = "print(nd.Pooling(nd.full((1, 1, 2), -np.inf), kernel=(2,), pool_type='max').asnumpy())"
+    assert top(judge("I expect -inf.", script, "[[[-3.4028235e+38]]]"))[0] == "kernel-bug"
+
+
+def test_a_path_with_no_float64_kernel_can_still_be_shown_right(judge):
+    script = (
+        "x = nd.ones((1, 4, 2, 2))\nx.attach_grad('add')\nfor _ in range(2):\n"
+        "    with mx.autograd.record():\n        y = nd.LRN(x, nsize=3)\n    y.backward()\n"
+        "print('total %.2f' % x.grad.sum().asscalar())"
+    )
+    assert top(judge("We run with MXNET_MKLDNN_ENABLED=0.", script, "total 9.51"))[0] == "backend"
+
+
+def test_integers_that_lose_their_last_digits_are_not_within_rounding(judge):
+    script = "x = nd.array([2**26 + 1], dtype='int32')\nprint(x.asnumpy())\nprint(nd.ceil(x).asnumpy())"
+    assert top(judge("It changes them.", script, "[67108865]\n[67108864]", "1.4.1")) == ("kernel-bug", "likely")
+
+
+def test_an_epsilon_that_float16_loses(judge):
+    script = (
+        "w, g, m, v = (nd.zeros(2, dtype='float16') for _ in range(4))\n"
+        "print(nd.adam_update(w, g, m, v, lr=0.1, epsilon=1e-9).asnumpy())"
+    )
+    assert top(judge("It should stay zero.", script, "[nan nan]"))[0] == "overflow"
+
+
+@pytest.mark.parametrize(
+    ("script", "output", "operator"),
+    [
+        (
+            "total = torch.full((1,), 2.0**24)\ntotal.scatter_add_(0, torch.zeros(10**6).long(), torch.ones(10**6))\n"
+            "print('got', total.item())\nprint('expected', 2.0**24 + 10**6)",
+            "got 16777216.0\nexpected 17777216.0",
+            "scatter_add_",
+        ),
+        (
+            "print('counted', int(torch.histc(torch.ones(9000).half(), 2, 0, 3).sum()), 'of 9000')",
+            "counted 2048 of 9000",
+            "histc",
+        ),
+    ],
+)
+def test_a_count_that_stalls(judge, script, output, operator):
+    verdict = judge("Some are lost.", f"torch.set_num_threads(1)\n{script}", output, framework="torch")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("rounding", operator)
+
+
+def test_passes_that_one_row_lists(judge):
+    script = (
+        "mx.random.seed(0)\n"
+        "print([nd.Dropout(nd.arange(99), mode='always').mean().asscalar().item() for _ in range(3)])"
+    )
+    first = judge("It changes between calls.", script, "[1.5, 2.5, 3.5]")
+    printed = next(output.text for output in first.outputs)
+    assert top(judge("It changes between calls.", script, printed.strip()))[0] == "unseeded-rng"

@@ -325,3 +325,29 @@ def test_a_quoted_line_is_known_by_its_template(printed):
 def test_each_quoted_line_has_the_device_of_its_own_clause(sentence, devices):
     report = read(sentence, script="import mxnet as mx\nprint('drift', 0)")
     assert [claim.device for claim in report.claims] == devices
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        "FROM ubuntu\nENV MXNET_FC_TRUE_FP16=1",
+        "FROM ubuntu\nENV MXNET_FC_TRUE_FP16 1",
+        "environment:\n  - MXNET_FC_TRUE_FP16=1",
+        'environment:\n  MXNET_FC_TRUE_FP16: "1"',
+    ],
+)
+def test_a_containers_variables_are_in_force(block):
+    assert read(f"Our image:\n\n```\n{block}\n```").environment.variables == {"MXNET_FC_TRUE_FP16": "1"}
+
+
+def test_a_bare_version_after_a_question():
+    assert read("Is it the threads? v1.7.0").reported_version == "1.7.0"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "device"),
+    [("With `JAX_PLATFORMS=cpu` it prints 0.1.", "gpu"), ("I run `JAX_PLATFORMS=cpu python a.py`.", "cpu")],
+)
+def test_jaxs_platform_variable_counts_where_it_is_the_failing_runs(sentence, device):
+    dump = "```\njax: 0.6.0\ndevice info: NVIDIA A100-1, 1 local devices\n```"
+    assert read(f"{sentence}\n\n{dump}", script="import jax\nprint(jax.numpy.ones(2).sum())").device == device

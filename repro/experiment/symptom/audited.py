@@ -11,6 +11,7 @@ class OperatorFault(Symptom):
 
     def __init__(self, fault: Check | None, stated: bool) -> None:
         self._operator = fault.operator if fault else None
+        self._against = fault.against if fault else None
         self.stated, self.knows_right = stated, fault is not None
         self.description = f"{f'`{fault.operator}`' if fault else 'an operator'} errs by more than rounding allows"
 
@@ -22,7 +23,8 @@ class OperatorFault(Symptom):
             text = f"`{fault.operator}` is off by {figure(fault.error)}"
             return Reading(state, text, fault.error, signature=text, relative=fault.error)
         checked = [check for check in run.checks if check.operator == self._operator]
-        if run.trouble or any(check.status == "unchecked" for check in checked):
+        # An operator with no float64 kernel may still have passed the very check that it failed.
+        if run.trouble or any(check.status == "unchecked" and check.against != self._against for check in checked):
             return Reading(State.FAILED, run.trouble or "could not be checked")
         subject = "that could be checked " if run.first_check("unchecked") else ""
         return Reading(State.ABSENT, f"every operator {subject}is within its bound", 0.0)

@@ -19,6 +19,7 @@ LAST_DIGITS = 1e-3
 NUMBER_WORDS = {"zero": 0.0, "zeros": 0.0, "one": 1.0, "ones": 1.0}
 MAX_NAMED = 500
 SMALLEST_NORMAL = {"bfloat16": 2.0**-126, "float16": 2.0**-14, "float32": 2.0**-126, "float64": 0.0}
+NEAR_THE_LIMIT = 1e308
 LOST_AT_MOST = 1e-8  # of the smallest normal number
 
 
@@ -101,6 +102,8 @@ def prints_pasted(pasted: Rows, rows: Rows) -> bool:
 
 def _is_material(was: float, now: float) -> bool:
     """Not the last digits, and not the noise that stands for a zero."""
+    if abs(now) > NEAR_THE_LIMIT:  # a stand-in for inf, which is no more exact than the narrower type's
+        return False
     if not math.isfinite(was) or not was or (was.is_integer() and now.is_integer()):
         return math.isfinite(now)
     return abs(was - now) > LAST_DIGITS * max(abs(was), abs(now)) and max(abs(was), abs(now)) > LAST_DIGITS / 10

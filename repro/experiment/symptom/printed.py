@@ -28,6 +28,8 @@ GAP_WORDS = re.compile(
 )
 SIZE_WORDS = re.compile(r"value|scale|ref|magnitude|size|tol|loss|output|result|expected|actual", re.IGNORECASE)
 COUNT_WORDS = re.compile(r"\b(?:bad|wrong|fail|corrupt|broken|incorrect|missing|duplicat)", re.IGNORECASE)
+GOOD_WORDS = re.compile(r"\b(?:ok|correct|right|match|agree|equal|identical|passed|counted|kept)", re.IGNORECASE)
+BAD_WORDS = re.compile(rf"{COUNT_WORDS.pattern}|{GAP_WORDS.pattern}|\b(?:not|no|zeros?)\b|n't", re.IGNORECASE)
 # NaN or inf as a word of the label, as in "has nan: 3".
 NAMED_VALUE = re.compile(
     r"\b(?:nan|inf)s?\b(?= ?[:?]|[a-z /-]{0,40}[:?](?! *\[?[-+]?\d*\.\d)| (?:count|in|values?|entries)\b)",
@@ -112,6 +114,8 @@ def _read_row(line: str, gaps: int) -> PrintedRow | None:
     kind = "real" if reals else "truth" if truths else "count"
     chosen = reals or truths or ([count[1]] if count else tokens)
     values = tuple(float(token.lower() == "true") if kind == "truth" else float(token) for token in chosen)
+    if kind == "count" and count and GOOD_WORDS.search(label) and not BAD_WORDS.search(label):
+        values = (abs(float(count[2]) - values[0]),)  # "97 of 100 agree" leaves 3 that do not
     columns = tuple(range(len(values)))
     if not (gaps or GAP_WORDS.search(label) or (kind == "count" and (count or COUNT_WORDS.search(label)))):
         columns = ()
@@ -138,6 +142,8 @@ def _gap_columns(line: str, values: tuple[float, ...], gaps: int) -> tuple[int, 
         return tuple(index for index, label in enumerate(labels) if index in named or not SIZE_WORDS.search(label))
     if len(named) == gaps:
         return named
+    if len(not_finite := tuple(at for at, value in enumerate(values) if not math.isfinite(value))) == gaps:
+        return not_finite
     by_size = sorted(range(len(values)), key=lambda index: abs(values[index]))
     stand_out = abs(values[by_size[gaps - 1]]) * SMALLER_THAN_VALUES <= abs(values[by_size[gaps]])
     return tuple(sorted(by_size[:gaps])) if stand_out else named

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from repro.experiment.run import Run
 from repro.experiment.symptom.alignment import align
 from repro.experiment.symptom.audited import OperatorFault
-from repro.experiment.symptom.base import Symptom
+from repro.experiment.symptom.base import GROSS, Symptom
 from repro.experiment.symptom.discrepancy import Kind, candidates, present_in
 from repro.experiment.symptom.figures import WrongFigures
 from repro.experiment.symptom.inexact import inexact_figures, prints_pasted
@@ -29,10 +29,13 @@ def other_symptoms(
     if report.intermittent and len(passes) == 1 and len({row.values for row in pasted.got.values()}) > 1:
         yield VaryingPasses(list(pasted.got))
     if prints_pasted(pasted.got, rows):
+        if report.intermittent and len(pasted.got) == 1 and len(set(next(iter(pasted.got.values())).values)) > 1:
+            yield VaryingPasses(list(pasted.got))
         found = present_in(candidates(pasted, pasted.got, rows), pasted.got, pasted.on_cpu)
         # A NaN that the script put in may belong in the result.
         others = [each for each in found if each.kind is not Kind.NOT_FINITE]
-        if others and others != found and NAMES_NOT_FINITE.search(report.script or ""):
+        is_gross = any((each.reported or 0) > GROSS for each in others)
+        if others and is_gross and others != found and NAMES_NOT_FINITE.search(report.script or ""):
             yield WrongFigures(pasted.got, others, rows)
         if (fault := audited().fault) and not fault.is_marginal and (fault.wrong_in_float64 or fault.phase == "graph"):
             yield OperatorFault(fault, stated=False)

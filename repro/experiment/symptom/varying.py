@@ -13,7 +13,7 @@ from repro.verdict import State
 
 
 class VaryingPasses(PrintedSymptom):
-    """One statement, reached several times in one run, prints other figures each time."""
+    """One statement, reached several times in one run, prints other figures each time; or one row lists them."""
 
     description = "one statement prints different figures from pass to pass"
     reported = "changes between passes"
@@ -22,7 +22,8 @@ class VaryingPasses(PrintedSymptom):
         self.keys = keys
 
     def _read(self, run: Run, rows: Rows) -> Reading:
-        if len({rows[key].values for key in self.keys}) == 1:
+        passes = [rows[key].values for key in self.keys]
+        if len(set(passes if len(passes) > 1 else passes[0])) == 1:
             return Reading(State.ABSENT, "always the same")
         return Reading(State.SHOWS, self.reported)
 

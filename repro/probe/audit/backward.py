@@ -17,6 +17,7 @@ STEP = 1e-6
 SLOPE_TOLERANCE = 1e-3
 # Only a buffer that is ignored or kept whole counts: what it holds also changes the rounding.
 BUFFER_ERROR = 0.5
+BUFFER_RULE = "the sum of the old and the new gradient"
 STALLS_FROM = 256  # terms
 
 
@@ -36,7 +37,7 @@ def check_backward(call: Call) -> dict[str, Any]:
             wide = wide or call.gradients(head, requests, zeros, wide=True)
     wanted = [index for index, request in enumerate(call.requests) if request]
     if wide is None or call.has_own_gradient:
-        nothing_found = {"status": "ok" if call.has_own_gradient else "unchecked"}
+        nothing_found = {"status": "ok" if call.has_own_gradient else "unchecked", "against": BUFFER_RULE}
         return next(iter(_check_buffers(call, head, got, wide, wanted)), nothing_found)
 
     # A gradient that cancels is only as exact as its terms, whose size a head with scrambled signs shows.
@@ -132,7 +133,7 @@ def _check_buffers(
         if error > BUFFER_ERROR and not may_stall:
             check = {
                 "status": "wrong" if adds else "unwritten",
-                "against": "the sum of the old and the new gradient",
+                "against": BUFFER_RULE,
                 # The rule holds in any type, so an operator with no float64 kernel has no excuse.
                 "wrong_in_float64": wide is None
                 or _buffer_errors(call, head, wide, wanted, wide=True)[index] > BUFFER_ERROR,

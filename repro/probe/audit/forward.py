@@ -62,9 +62,8 @@ def check_forward(call: Call) -> dict[str, Any]:
         return dict(check, status="range", result_fits=largest_magnitude(truth) <= FORMATS[dtype].largest)
     worst = int(found.argmax())
     check["program"] = call.is_program and independent is None
-    return dict(
-        check, status="stalled" if _stalled(call, truth, worst) or _divisor_stalled(call, truth, worst) else "wrong"
-    )
+    stalled = any(rule(call, truth, worst) for rule in (_stalled, _divisor_stalled, _count_stalled))
+    return dict(check, status="stalled" if stalled else "wrong")
 
 
 def _longest_sum(call: Call) -> int:
@@ -87,6 +86,8 @@ def _benign_status(call: Call, truth: Array) -> str:
 def _left_range(call: Call, truth: Array, exact: Any) -> bool:
     """The result, or a value that a kernel would form on the way, does not fit, and rescaling changes the error."""
     limits = FORMATS[call.working_type]
+    if largest_magnitude(truth) == FORMATS["float64"].largest:  # the kernel's stand-in for inf, in any type
+        return False
     if largest_magnitude(truth) > limits.largest or _range_alone_mends(call, truth) or _outgrows_float16(call, truth):
         return True
     sizes = [largest_magnitude(call.inputs[index]) for index in call.float_inputs]
@@ -104,11 +105,13 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
 
 
 def _outgrows_float16(call: Call, truth: Array) -> bool:
-    """Rescaling cannot mend a count that does not fit, or a division by a square that was lost to zero."""
+    """Rescaling cannot mend a count that does not fit, or a division by a square or a constant lost to zero."""
     got = call.outputs[0]
     if call.working_type != "float16" or np.isfinite(got).all() or not np.isfinite(truth).all():
         return False
     limits, inputs = FORMATS["float16"], [call.inputs[index] for index in call.float_inputs]
+    if any(each and not round_to(np.asarray([each]), "float16").any() for each in call.constants):
+        return True
     has_tiny = any(((each != 0) & (np.abs(each) < limits.smallest_normal**0.5)).any() for each in inputs)
     return any(each.size > limits.largest for each in inputs) or bool(has_tiny and np.isinf(got).any())
 
@@ -141,13 +144,22 @@ def _stalled(call: Call, truth: Array, worst: int) -> bool:
     head = np.zeros(truth.shape)
     head.flat[worst] = 1
     got, wanted = float(call.outputs[0].flat[worst]), float(truth.flat[worst])
+    parts = []
     for index in call.float_inputs:
         requests = ["write" if each == index else None for each in range(len(call.inputs))]
         with contextlib.suppress(Exception):
             weights = call.gradients(head, requests, [np.zeros(each.shape) for each in call.inputs], wide=True)[index]
-            if replay_gives(got, wanted, weights, call.inputs[index].astype(np.float64), call.working_type):
-                return True
-    return False
+            parts.append((weights.ravel(), call.inputs[index].astype(np.float64).ravel()))
+    # A scatter adds one input's terms to what another holds.
+    together = [tuple(map(np.concatenate, zip(*parts)))] if len(parts) > 1 else []
+    return any(replay_gives(got, wanted, weights, values, call.working_type) for weights, values in parts + together)
+
+
+def _count_stalled(call: Call, truth: Array, worst: int) -> bool:
+    """Adding 1 stops at a power of two, once in each thread. A count has no gradient that would name its terms."""
+    ceiling = 2.0 ** (FORMATS[call.working_type].fraction_bits + 1)
+    got, wanted = float(call.outputs[0].flat[worst]), float(truth.flat[worst])
+    return call.is_count and wanted > got >= ceiling and got % ceiling == 0
 
 
 def _divisor_stalled(call: Call, truth: Array, worst: int) -> bool:

@@ -30,6 +30,7 @@ class MXNetCall(Call):
     def __init__(self, op: Op, output: int = 0) -> None:
         super().__init__(op.name, list(map(to_numpy, op.inputs)), list(map(type_name, op.inputs)), sum_length(op))
         self.has_own_gradient = bool(OWN_GRADIENT.search(op.name))
+        self.constants = [value for value in map(op.attribute, op.attributes) if isinstance(value, float)]
         self._op, self._output = op.changed([]), output
         # An update of several weights cannot infer its outputs' shapes.
         self._destinations = (

@@ -16,7 +16,7 @@ SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 
 def _pooling(op: Op, image: Array) -> Array | None:
     kind, axes = op.attribute("pool_type", "max"), image.ndim - 2
-    plain = str(op.attribute("layout", "NC")).startswith("NC") and np.isfinite(image).all()
+    plain = str(op.attribute("layout", "NC")).startswith("NC") and not np.isnan(image).any()
     if kind not in ("max", "avg", "sum") or not plain:
         return None
     if op.attribute("global_pool"):

@@ -57,6 +57,7 @@ class TorchCall(Call):
         self._slots = [Slot(index, each.dtype, each.stride(), _real_device(each)) for index, each in enumerate(tensors)]
         slots = iter(self._slots)
         self._function, self.is_structured = op.function, bool(STRUCTURED.search(op.name))
+        self.is_count = op.name == "histc"
         self._arguments = map_values((op.args, op.kwargs), lambda _: next(slots))
         self._placement, self._device = placement, placement and placement.device_of(tensors)
 
@@ -162,6 +163,8 @@ def _has_float64_twin(op: Op) -> bool:
         op.name == "interpolate" and op.tensors[0].dtype != torch.float64
     ):  # which pixel is nearest is computed in the tensor's type
         return "nearest" not in op.argument(3, "mode", "nearest") or op.argument(2, "scale_factor") in (1, 2, 4, 8)
+    if op.name == "histc" and op.tensors[0].dtype in HALF_TYPES:  # bins this full dwarf the values on their edges
+        return bool(op.tensors[0].numel() > 2 / torch.finfo(op.tensors[0].dtype).eps)
     if op.name.startswith("floor_divide") or op.kwargs.get("rounding_mode"):  # a narrow quotient rounds past a step
         return op.tensors[0].dtype not in HALF_TYPES
     return not NO_FLOAT64_TWIN.search(op.name) and "decimals" not in op.kwargs
