@@ -17,6 +17,7 @@ from repro.causes import (
     layout_race,
     nondeterminism,
     overflow,
+    refused_values,
     rounding,
     separate_weights,
     tf32,
@@ -52,6 +53,7 @@ IN_ORDER: tuple[CauseModule, ...] = (
     layout,
     kernel_bug,
     # Second rules for causes above. Their cures change what the script computes, so all else is tried first.
+    refused_values,
     integer_kernel,
     separate_weights,
 )

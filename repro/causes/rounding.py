@@ -40,10 +40,10 @@ def judge(case: Case) -> Judgement:
     paths = (
         (Role.BACKEND, Role.LAYOUT) if graph_checked and not audited.fault else (Role.GRAPH, Role.BACKEND, Role.LAYOUT)
     )
-    if not case.is_noise and not stalled and (other := case.first_cure(*paths)[0]):
+    if not case.is_noise and not stalled and not _nan_is_due(case, audited) and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
-    worst = stalled or max(checked, key=lambda check: check.error, default=None)
+    worst = stalled or max(checked, key=lambda check: (check.dtype != "float64", check.error), default=None)
     if stalled:
         replay = f"Adding its terms one by one in {stalled.dtype} gives this very value: the sum stalls."
         first = f"{describe(stalled)} is off by {figure(stalled.error)} of its size. {replay}"
@@ -58,6 +58,14 @@ def judge(case: Case) -> Judgement:
     sentences = [first, f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
     return blame(worst, *sentences, at_most=at_most, workaround=_advice(case, stalled is not None))
+
+
+def _nan_is_due(case: Case, audited: Run) -> bool:
+    """The operator that makes it is right, and so are all before it. Then another path avoids it only by luck."""
+    made = audited.first_check("not-finite")
+    is_due = made is not None and made.against == "numpy" and not audited.fault and not audited.first_check("unchecked")
+    is_eager = not case.evidence.switches(Role.GRAPH)
+    return case.is_not_finite and is_due and is_eager and case.evidence.symptom.read(audited).state is State.SHOWS
 
 
 def _wider(case: Case) -> tuple[Tally | None, list[Tally]]:

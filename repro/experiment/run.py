@@ -68,7 +68,7 @@ class Check(Value):
     wrong_in_float64: bool = False
     derivative: Name = ""  # which one was checked, if not the plain gradient
     odd_inputs: bool = False  # they hold NaN or inf
-    program: bool = False  # a kernel of the script's own, set only against itself in float64
+    program: bool = False  # its formula loses digits: a kernel of the script's own, or a tiny result beside 1
     result_fits: bool = False  # only a value on the way left the type's range
 
     @property

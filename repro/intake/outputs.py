@@ -14,7 +14,7 @@ NUMBER = r"[-+]?(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?"
 VALUE = re.compile(rf"(?<![\w.])(?:{NUMBER}(?![\w.]{0, 20}\.\d)(?![a-ik-zA-Z_\d])|(?:nan|inf|NaN|Inf|True|False)\b)")
 EXCEPTION = re.compile(
     r"(?:E {2,8}|\s{0,8})(?:\w{1,40}\.){0,8}"
-    r"((?:[A-Z]\w{0,60})?(?:Error|Exception)|KeyboardInterrupt|Fail|NotImplemented|InvalidArgument|InvalidGraph|"
+    r"((?:_?[A-Z]\w{0,60})?(?:Error|Exception)|KeyboardInterrupt|Fail|NotImplemented|InvalidArgument|InvalidGraph|"
     r"BackendCompilerFailed|Unsupported)(?::(?: |$)(.*)|$)"
 )
 _TRACEBACK = re.compile(
@@ -136,7 +136,10 @@ def is_printed_row(line: str, labels: tuple[str, ...]) -> bool:
 
 def starts_traceback(line: str) -> bool:
     found = EXCEPTION.match(line)
-    return bool(_TRACEBACK.match(line) or (found and found[1] not in ("Error", "Exception", "Fail", "Unsupported")))
+    is_plain_word = (
+        found and found[1] in ("Error", "Exception", "Fail", "Unsupported") and "." not in line[: found.start(1)]
+    )
+    return bool(_TRACEBACK.match(line) or (found and not is_plain_word))
 
 
 def opens_frames(line: str) -> bool:

@@ -13,7 +13,7 @@ _DTYPE = re.compile(
 )
 _COMPARISON = re.compile(
     r"(?i)\bnan\b|\binf\b|tolerance|not (?:almost )?(?:equal|close)|mismatch(?:ed)? el|jacobian|overflow|singular|"
-    r"converge"
+    r"converge|positive.(?:semi.?)?definite|\bfinite\b|sum to (?:1|one)\b|satisfy the constraint|within the support"
 )
 _NEVER_NUMERICAL = frozenset(
     {
@@ -36,12 +36,13 @@ _WRONG_VALUE = re.compile(
     r"accuracy) (?:loss|issue|problem|drop|error)s?|"
     r"los(?:s of|es) (?:precision|accuracy)|numerical(?:ly)? (?:error|issue|differen|unstable|instab)\w*|all zeros?|"
     r"(?:not|\w+n't) (?:\w+ )?(?:match|equal|agree|correct|close|repeatable|deterministic|the same)|"
-    r"differ\w* (?:\w+ ){0,2}(?:results?|outputs?|values?|answers?|gradients?|numbers?|predictions?)|"
+    r"differ\w* (?:\w+ ){0,2}(?:results?|outputs?|values?|answers?|gradients?|numbers?|predictions?|scores)|"
     r"(?:results?|outputs?|values?|gradients?|boxes|predictions?|loss|logits|accuracy) "
     r"(?:\w+ ){0,4}(?:differ\w*|changes?|"
     r"var(?:y|ies))|"
     r"negative (?:loss|variance|probabilit)\w*|unexpected (?:results?|values?|outputs?|gradients?)|"
-    r"(?:another|changes the) (?:results?|outputs?|values?|answers?|gradients?)|less (?:accurate|precise)|"
+    r"(?:another|gives other|changes the) (?:results?|outputs?|values?|answers?|gradients?|scores)|"
+    r"less (?:accurate|precise)|"
     r"falsch\w*|incorrect[oa]s?|errad[oa]s?|faux|fausses?)\b|不一[致样]|不对|不正确|结果错误|精度(?:问题|损失|下降)|"
     r"误差|неверн|неправильн"
 )
@@ -74,7 +75,7 @@ _SPEED = re.compile(
     r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|takes? (?:ages|forever|"
     r"\S+ (?:ms|seconds|minutes|longer))|"
     r"memory (?:leak|use|usage|footprint|grows|keeps|increas\w+|consumption)|out of memory|oom|leaks?|"
-    r"langsam\w*|lent[oae]?)\b|慢|性能|耗时"
+    r"(?:cpu|core|processor)s? (?:load|usage|(?:\w+ ){1,2}(?:busy|100 ?(?=%)))|langsam\w*|lent[oae]?)\b|慢|性能|耗时"
 )
 _CRASH = re.compile(
     r"(?i)\b(?:seg(?:mentation )?fault\w*|sigsegv|core dumped|crash\w*|hangs?(?! (?:over|off|out)\b)|deadlock\w*|"

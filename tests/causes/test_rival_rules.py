@@ -166,3 +166,50 @@ def test_passes_that_one_row_lists(judge):
     first = judge("It changes between calls.", script, "[1.5, 2.5, 3.5]")
     printed = next(output.text for output in first.outputs)
     assert top(judge("It changes between calls.", script, printed.strip()))[0] == "unseeded-rng"
+
+
+def test_an_inf_is_no_stalled_sum(judge):
+    script = "print(nn.functional.softplus(torch.tensor([0.5, 3.0]), beta=40, threshold=900))"
+    assert top(judge("I expect 3.", script, "tensor([0.5000, inf])", framework="torch"))[0] == "overflow"
+
+
+def test_a_constant_that_is_too_large_for_float16(judge):
+    script = "print(nd.LeakyReLU(nd.array([-0.25], dtype='float16'), slope=2e5).asnumpy())"
+    assert top(judge("It should be finite.", script, "[-inf]"))[0] == "overflow"
+
+
+def test_a_matrix_that_rounding_makes_indefinite(judge):
+    script = "x = torch.tensor([[1.0, 1.0], [1.0, 1.0]]) + 1e-9 * torch.eye(2)\nprint(torch.linalg.cholesky(x))"
+    error = (
+        "torch._C._LinAlgError: linalg.cholesky: The factorization could not be completed because the input is not "
+        "positive-definite (the leading minor of order 2 is not positive-definite)."
+    )
+    assert top(judge("It has jitter.", script, error, framework="torch")) == ("rounding", "likely")
+    indefinite = judge("It has jitter.", script.replace("+ 1e-9", "- 1e-2"), error, framework="torch")
+    assert (indefinite.outcome, top(indefinite)) == ("reproduced", None)
+
+
+def test_a_tiny_loss_that_is_lost_beside_one(judge):
+    script = "print(nn.functional.cross_entropy(torch.tensor([[20.0, 0.0]]), torch.tensor([0])).item())"
+    assert top(judge("I expect 2.0611536e-09.", script, "0.0", framework="torch")) == ("rounding", "likely")
+
+
+def test_a_temporary_that_numpy_writes_over_is_no_fault(judge):
+    script = "x = np.float32(1e4) + np.ones(200000, 'float32') / 3\nprint('error', abs(x - 1e4 - 1 / 3).max())"
+    verdict = judge("Too large.", script, "error 0.00032553077", framework="numpy")
+    assert top(verdict)[0] == "rounding"
+    assert {check.status for check in verdict.operator_checks} == {"ok"}
+
+
+def test_a_row_that_float64_leaves_alone_is_the_reference(judge):
+    script = "t = [1700000001, 1700000020]\na = nd.array(t)\nprint((a[1:] - a[:1]).asnumpy())\nprint(np.diff(t))"
+    assert top(judge("The gap is nonsense.", script, "[0.]\n[19]"))[0] == "rounding"
+
+
+def test_a_gpus_scan_rounds_where_the_cpus_does_not(judge):
+    script = (
+        "torch.manual_seed(0)\nx = torch.rand(4096)\n"
+        "print('max error', (x.cuda().cumsum(0).cpu() - x.cumsum(0)).abs().max().item())"
+    )
+    verdict = judge("On a T4.", script, "max error 0.00024", framework="torch")
+    assert (verdict.outcome, top(verdict)) == ("emulated", ("rounding", "likely"))

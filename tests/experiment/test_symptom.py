@@ -1,4 +1,4 @@
-"""What counts as showing, cured or merely different. Runs are written by hand here: nothing is executed."""
+"""What counts as showing, cured or merely different. Runs are constructed here: nothing is executed."""
 
 import pytest
 
@@ -222,3 +222,12 @@ def test_what_follows_a_nan_that_the_script_made_is_no_fault():
     drops_nan = check("relu", "wrong", odd_inputs=True, error=1, allowed=1e-6)
     assert printing(checks=(drops_nan,)).fault == drops_nan
     assert printing(checks=(check("log", "not-finite"), drops_nan)).fault is None
+
+
+@pytest.mark.parametrize(
+    ("line", "wrong"),
+    [("97 of 100 match", 3), ("3 of 100 do not match", 3), ("distinct results in 9 runs: 4", 3), ("1 unique sums", 0)],
+)
+def test_a_count_is_read_as_how_many_are_wrong(line, wrong):
+    (row,) = split_rows(line)
+    assert (row.values, row.gap) == ((wrong,), True)

@@ -351,3 +351,10 @@ def test_a_bare_version_after_a_question():
 def test_jaxs_platform_variable_counts_where_it_is_the_failing_runs(sentence, device):
     dump = "```\njax: 0.6.0\ndevice info: NVIDIA A100-1, 1 local devices\n```"
     assert read(f"{sentence}\n\n{dump}", script="import jax\nprint(jax.numpy.ones(2).sum())").device == device
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"), [("torch._C._LinAlgError: singular", "_LinAlgError"), ("ort.capi.state.Fail: bad type", "Fail")]
+)
+def test_an_error_is_known_by_its_qualified_name(line, kind):
+    assert [claim.raised.type for claim in read(f"```\n{line}\n```").claims] == [kind]

@@ -71,6 +71,10 @@ def inexact_figures(report: Report, pasted: Pasted, first: Run, wide: Run) -> In
         return None
     # A script's literals are too many to explain a change in the last digits, which any figure has.
     named = _numbers_in([_prose(report), *([report.script or ""] if material else [])])
+    # A row that float64 leaves alone may be the script's own reference.
+    steady = set(pasted.got) - {key for key, _ in changed}
+    if material and any(exact[key].values == exact[moved].values for key in steady for moved, _ in material):
+        return InexactFigures(pasted.got, baseline, exact, material)
     landed = [place for place in material or changed if any(_lands(*values[place], each) for each in named)]
     if not landed or 2 * len(landed) < len(material or changed):
         return _dominated(pasted, baseline, exact, material)

@@ -28,6 +28,7 @@ GAP_WORDS = re.compile(
 )
 SIZE_WORDS = re.compile(r"value|scale|ref|magnitude|size|tol|loss|output|result|expected|actual", re.IGNORECASE)
 COUNT_WORDS = re.compile(r"\b(?:bad|wrong|fail|corrupt|broken|incorrect|missing|duplicat)", re.IGNORECASE)
+DISTINCT = re.compile(r"\b(?:distinct|unique) (?:results|outputs|answers|sums|hashes|gradients|losses)", re.IGNORECASE)
 GOOD_WORDS = re.compile(r"\b(?:ok|correct|right|match|agree|equal|identical|passed|counted|kept)", re.IGNORECASE)
 BAD_WORDS = re.compile(rf"{COUNT_WORDS.pattern}|{GAP_WORDS.pattern}|\b(?:not|no|zeros?)\b|n't", re.IGNORECASE)
 # NaN or inf as a word of the label, as in "has nan: 3".
@@ -116,6 +117,8 @@ def _read_row(line: str, gaps: int) -> PrintedRow | None:
     values = tuple(float(token.lower() == "true") if kind == "truth" else float(token) for token in chosen)
     if kind == "count" and count and GOOD_WORDS.search(label) and not BAD_WORDS.search(label):
         values = (abs(float(count[2]) - values[0]),)  # "97 of 100 agree" leaves 3 that do not
+    if kind == "count" and not count and DISTINCT.search(label):
+        values, gaps = (max(0.0, values[0 if line.lstrip()[0].isdigit() else -1] - 1),), 1  # one is what is wanted
     columns = tuple(range(len(values)))
     if not (gaps or GAP_WORDS.search(label) or (kind == "count" and (count or COUNT_WORDS.search(label)))):
         columns = ()

@@ -43,7 +43,9 @@ class NumPySubject(NumPyAdapter):
                 self.context.features.add("strided arrays")
         if options.get("contiguous") and not operation.writes_in_place and self.context.selects(operation.name):
             operation = operation.changed(lambda array: self._in_plain_layout(array, operation.name))
+        held = operation.arrays  # NumPy writes over a large temporary that nothing else refers to
         result = operation.run()
+        del held
         if "poison" in options and _leaves_gaps(operation, result):
             return self._with_poisoned_gaps(operation, result)
         if self._audit:

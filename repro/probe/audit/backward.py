@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..formats import FORMATS, Array, largest_magnitude
-from .bounds import allowed_error, errors, replay_gives
+from .bounds import allowed_error, errors, lost_beside_one, replay_gives
 from .call import Call
 from .forward import widened
 
@@ -82,6 +82,7 @@ def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array
         return dict(check, status="underflow" if wide.any() and not got.any() else "ok")
     if largest_magnitude(wide) > FORMATS[call.working_type].largest:
         return dict(check, status="range")
+    check["program"] = lost_beside_one(got, wide, call.working_type, largest_magnitude(head))
     return dict(check, status="stalled" if _stalled(call, index, head, got, wide, int(found.argmax())) else "wrong")
 
 

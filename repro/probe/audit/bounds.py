@@ -78,6 +78,11 @@ def _is_elementwise(
         return False
 
 
+def lost_beside_one(got: Array, truth: Array, dtype: str, size: float) -> bool:
+    """The error is large only because the result is tiny, as where a formula takes 1 from a value near 1."""
+    return bool(errors(got, truth, np.abs(truth) + min(size, 1.0)).max() <= 4 * FORMATS[dtype].roundoff)
+
+
 def sequential_sums(terms: Array, dtype: str) -> list[float]:
     """What adding the terms one by one in `dtype` gives, with either rounding that kernels use."""
     terms = terms[terms != 0]
@@ -105,7 +110,7 @@ def _add_in_order(terms: Array, dtype: str, to_integer: Callable[[float], int]) 
 def replay_gives(got: float, truth: float, weights: Array, values: Array, dtype: str) -> bool:
     """Whether summing `weights * values` in `dtype` lands on `got`. A mean divides once, after its sum."""
     terms = (weights * values).ravel()
-    if not np.isclose(terms.sum(), truth, rtol=1e-3):
+    if not np.isfinite(got) or not np.isclose(terms.sum(), truth, rtol=1e-3):
         return False
     sums = sequential_sums(terms, dtype)
     used = weights[weights != 0]

@@ -8,13 +8,14 @@ from typing import Any, Sequence
 import numpy as np
 
 from ..formats import FORMATS, Array, largest_magnitude, round_to
-from .bounds import allowed_error, error_scale, errors, replay_gives, sequential_sums
+from .bounds import allowed_error, error_scale, errors, lost_beside_one, replay_gives, sequential_sums
 from .call import Call
 from .special import reference_name
 
 # float64 kernels take their scalar arguments as float32.
 WIDE_KERNEL_SLACK = 1e-6
 TIGHT_FLOAT64_BOUND = 5e-12
+MAX_INPUTS_MOVED_ALONE = 4
 BFLOAT16_IS_RIGHT = 0.1
 
 
@@ -50,6 +51,11 @@ def check_forward(call: Call) -> dict[str, Any]:
         tight = independent is not None and call.exact_in_float64
         allowed = TIGHT_FLOAT64_BOUND + terms * FORMATS[dtype].roundoff if tight else max(allowed, WIDE_KERNEL_SLACK)
     found = errors(got, truth, scale)
+    if found.max() > allowed and 1 < len(call.float_inputs) <= MAX_INPUTS_MOVED_ALONE and np.ndim(scale):
+        # Moved together, two inputs can cancel in one element, and so hide how sensitive it is.
+        for index in call.float_inputs:
+            scale = np.maximum(scale, _scale_by_element(exact, inputs, index, truth))
+        found = errors(got, truth, scale)
     against = "float64" if independent is None else reference_name(call.operator)
     check = {"error": float(found.max()), "allowed": allowed, "against": against}
     if found.max() <= allowed:
@@ -61,9 +67,18 @@ def check_forward(call: Call) -> dict[str, Any]:
     if _left_range(call, truth, exact):
         return dict(check, status="range", result_fits=largest_magnitude(truth) <= FORMATS[dtype].largest)
     worst = int(found.argmax())
-    check["program"] = call.is_program and independent is None
+    check["program"] = (call.is_program and independent is None) or lost_beside_one(got, truth, dtype, _size(call))
     stalled = any(rule(call, truth, worst) for rule in (_stalled, _divisor_stalled, _count_stalled))
     return dict(check, status="stalled" if stalled else "wrong")
+
+
+def _scale_by_element(exact: Any, inputs: Sequence[Array], index: int, truth: Array) -> Array | float:
+    scale = error_scale(exact, inputs, [index], truth)
+    return scale if np.ndim(scale) else 0.0
+
+
+def _size(call: Call) -> float:
+    return max((largest_magnitude(call.inputs[index]) for index in call.float_inputs), default=0.0)
 
 
 def _longest_sum(call: Call) -> int:
@@ -95,6 +110,7 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
     sums = [np.abs(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
     broken = not np.isfinite(call.outputs[0]).all() or bool(((call.outputs[0] == 0) & (truth != 0)).any())
     too_large = max(squares + sums, default=0) > limits.largest or max(sizes, default=0) > np.log(limits.largest)
+    too_large |= bool(np.isinf(call.outputs[0]).any()) and _has_finite_inputs(call)
     too_small = any(0 < size < limits.smallest_normal**0.5 for size in sizes)
     if not broken or not (too_large or too_small):
         return False
@@ -105,12 +121,12 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
 
 
 def _outgrows_float16(call: Call, truth: Array) -> bool:
-    """Rescaling cannot mend a count that does not fit, or a division by a square or a constant lost to zero."""
+    """Rescaling cannot mend a count or a constant that does not fit, or a division by a square lost to zero."""
     got = call.outputs[0]
     if call.working_type != "float16" or np.isfinite(got).all() or not np.isfinite(truth).all():
         return False
     limits, inputs = FORMATS["float16"], [call.inputs[index] for index in call.float_inputs]
-    if any(each and not round_to(np.asarray([each]), "float16").any() for each in call.constants):
+    if any(each and not 0 < abs(round_to(np.asarray([each]), "float16")[0]) < np.inf for each in call.constants):
         return True
     has_tiny = any(((each != 0) & (np.abs(each) < limits.smallest_normal**0.5)).any() for each in inputs)
     return any(each.size > limits.largest for each in inputs) or bool(has_tiny and np.isinf(got).any())
@@ -166,7 +182,7 @@ def _divisor_stalled(call: Call, truth: Array, worst: int) -> bool:
     """Results that add up to 1, as a softmax's do, are terms over their sum. The largest term is 1."""
     place: tuple[Any, ...] = np.unravel_index(worst, truth.shape)
     got, wanted = float(call.outputs[0].flat[worst]), float(truth.flat[worst])
-    for axis in range(truth.ndim):
+    for axis in range(truth.ndim if np.isfinite(got) else 0):
         shares = truth[(*place[:axis], slice(None), *place[axis + 1 :])]
         if shares.min() >= 0 and np.isclose(shares.sum(), 1):
             totals = sequential_sums(shares / shares.max(), call.working_type)

@@ -18,6 +18,7 @@ from .modes import Modes
 from .operators import HALF_TYPES, Op, Proceed, tensors_in
 
 KEYS = torch._C.DispatchKey
+SCANS = {"cumsum": torch.add, "cumprod": torch.mul}
 OPENED_KERNELS = ("_euclidean_dist", "_trilinear")
 
 
@@ -54,6 +55,16 @@ class Site:
         self.operator = operator
         self.selected = selected
         self.ran_gemm = False
+
+
+def _scanned(combine: Any, values: Any, axis: int) -> Any:
+    """A CPU keeps its running total in a wider type, and so is correctly rounded already. A GPU does not."""
+    values, length, step = values.clone(), values.shape[axis], 1
+    while step < length:
+        later = values.narrow(axis, step, length - step)
+        later.copy_(combine(later, values.narrow(axis, 0, length - step)))
+        step *= 2
+    return values
 
 
 class Kernels(TorchDispatchMode):  # type: ignore[misc]
@@ -172,6 +183,8 @@ class Kernels(TorchDispatchMode):  # type: ignore[misc]
             result = self._natively(kernel, about, dtype, args, kwargs)
             if "svd" not in about.name and "linalg" not in about.name and result[0] is not None:
                 result[0].copy_(exact[0])
+        elif about.name in SCANS and args[0].dim():
+            result = _scanned(SCANS[about.name], args[0], args[1])
         else:
             result = gemms.through(
                 torch.float32 if dtype in HALF_TYPES and about.name in gemms.FACTORS else torch.float64,
