@@ -1,11 +1,13 @@
 """A value leaves the type's range, at either end; a wider range cures it."""
 
+import math
 import re
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe
 from repro.experiment.cell import Role
 from repro.experiment.respelling import INT64, retyping
 from repro.experiment.run import ROUNDOFF, Check, Run
+from repro.experiment.symptom.printed import rows_of
 from repro.experiment.tally import Tally
 from repro.verdict import CauseId, Confidence, State
 
@@ -17,6 +19,7 @@ EXPLANATION = (
 WORKAROUND = "Run the operator in a wider type, or rescale its input."
 TOTAL_LOSS = 0.9
 MAX_INTEGER_SITES = 8
+IN_PLACE = re.compile(r"[-+*]=")
 DEPENDS_ON_TYPE = re.compile(
     r"random|rng|\.view\(|bytes|buffer|itemsize|strides|iinfo|bit|astype|~|<<|>>|float", re.IGNORECASE
 )
@@ -39,7 +42,7 @@ def _in_operator(case: Case, check: Check) -> Judgement:
     cure, tried = case.first_cure(Role.WIDER)
     verb = "loses a value to zero: it is too small for" if check.status == "underflow" else "leaves the range of"
     sentences = [f"{describe(check)} {verb} {check.dtype}."]
-    if cure is None and tried and case.is_not_finite and tried[0].maybe_right:
+    if cure is None and tried and case.is_not_finite and (tried[0].maybe_right or _is_finite(tried[0])):
         cure = case.evidence.reread(tried[0], State.ABSENT)
     if cure is None and tried and check.status == "range" and check.operator in tried[0].runs[0].trace.missed:
         return blame(check, *sentences, "It has no float64 kernel to try.", at_most=Confidence.LIKELY)
@@ -50,6 +53,11 @@ def _in_operator(case: Case, check: Check) -> Judgement:
     sentences += [case.cure(cure)] if cure else []
     accumulator = case.first_cure(Role.ACCUMULATOR)[0]
     return blame(check, *sentences, workaround=accumulator.cell.switches[-1].workaround if accumulator else "")
+
+
+def _is_finite(tally: Tally) -> bool:
+    values = [value for row in rows_of(tally.runs[0].outputs).values() for value in row.values]
+    return tally.state is State.OTHER and bool(values) and all(map(math.isfinite, values))
 
 
 def _in_no_operator(case: Case, audited: Run) -> Judgement:
@@ -74,15 +82,17 @@ def _not_cured(tried: list[Tally]) -> Excluded | None:
 
 
 def _cured_by_retyping(case: Case) -> Tally | None:
-    """Where no adapter can cast integers, and the script computes in nothing else."""
+    """Where no adapter can cast integers, and the script computes in nothing else or adds to them in place."""
+    script = case.evidence.report.script or ""
     types = {dtype for site in case.evidence.baseline.trace.sites for dtype in site.dtypes}
-    if case.evidence.switches(Role.INTEGERS) or types & set(ROUNDOFF) or case.evidence.symptom.needs_audit:
+    has_floats = bool(types & set(ROUNDOFF))
+    can_cast = case.evidence.switches(Role.INTEGERS)
+    if can_cast or (has_floats and not IN_PLACE.search(script)) or case.evidence.symptom.needs_audit:
         return None
     # Other types take other kernels, so a compiled program must also be wrong unoptimised.
-    script = case.evidence.report.script or ""
     cure, tried = case.evidence.first_cure(case.anchor, retyping(script, INT64, Role.INTEGERS))
     # Integer arithmetic is exact, so any change shows a wrap; unless the script reads bits or draws by type.
-    if not cure and tried and not DEPENDS_ON_TYPE.search(script) and tried[0].completed:
+    if not cure and tried and not has_floats and not DEPENDS_ON_TYPE.search(script) and tried[0].completed:
         cure = tried[0] if tried[0].signatures - case.anchor.tally.signatures - {None} else None
     return case.evidence.reread(cure, State.ABSENT) if cure and not case.first_cure(Role.GRAPH)[0] else None
 

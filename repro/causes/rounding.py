@@ -15,6 +15,7 @@ EXPLANATION = (
     "This is expected behaviour, not a bug."
 )
 WORKAROUND = "Use a wider type where more digits are needed."
+LAST_DIGITS = 1e-14
 SHRINKS = 1000
 MAX_ANSWERS_SHOWN = 3
 
@@ -34,7 +35,7 @@ def judge(case: Case) -> Judgement:
     if wide is None and explains:
         wide = case.evidence.reread(tried[0], State.ABSENT)
     if wide is None:
-        return still_wrong(tried[:1])
+        return _in_widest_type(case, audited, tried) or still_wrong(tried[:1])
     # float64 also takes other kernels and runs eagerly, so for a large gap its cure is not enough.
     graph_checked = any(check.phase == "graph" and check.status == "ok" for check in audited.checks)
     paths = (
@@ -58,6 +59,19 @@ def judge(case: Case) -> Judgement:
     sentences = [first, f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
     return blame(worst, *sentences, at_most=at_most, workaround=_advice(case, stalled is not None))
+
+
+def _in_widest_type(case: Case, audited: Run, tried: list[Tally]) -> Judgement:
+    """Nothing is wider than float64 here, so only a gap in its very last digits counts."""
+    gap = case.anchor.tally.readings[0].relative
+    checked = [check for check in audited.checks if check.status == "ok"]
+    is_widest = narrowest_type(case.evidence.baseline) == "float64" and all(each.proof is None for each in tried)
+    if not is_widest or not case.within_rounding or not gap or gap > LAST_DIGITS or checked != list(audited.checks):
+        return None
+    worst = max(checked, key=lambda check: check.error, default=None)
+    sentence = f"No operator is out of bounds, and the gap is {figure(gap)} of the values: the last digits of float64."
+    advice = f"Compare with a tolerance: the smallest that passes here is `rtol={rounded_up(gap):.0e}`."
+    return blame(worst, sentence, at_most=Confidence.LIKELY, workaround=advice) if worst else None
 
 
 def _nan_is_due(case: Case, audited: Run) -> bool:
@@ -91,6 +105,8 @@ def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
         doubts.append(f"The gap is large, and {names} could not be checked.")
     if case.is_not_finite and not audited.first_check("not-finite", "stalled"):
         doubts.append("No operator was seen to make the NaN or inf, so a value may have left the type's range.")
+    if case.is_not_finite and audited.first_check("underflow"):
+        doubts.append("A value was lost to zero on the way, so the type's range may be at fault.")
     if not case.anchor.cell.emulated and case.evidence.symptom.read(audited).state is not State.SHOWS:
         doubts.append("The symptom did not show in the run that checked the operators.")
     if case.anchor.cell.emulated and case.evidence.symptom.size is None and not case.anchor.tally.readings[0].exact:

@@ -40,7 +40,7 @@ PARTS = re.compile(r"(?i)[,;\uff0c] *|\s(?:but|while|whereas|although|though|how
 _MORE_DEVICES = re.compile(r"(?i)(?:(?:and|or|[cgt]pus?|[gr]tx|ti|[a-z]?\d{1,4})\b[ )./]*){1,12}")
 _CURED = re.compile(
     r"(?i)\b(?:go(?:es)? away|went away|gone|disappear\w*|vanish\w*|"
-    r"fix(?:es|ed)(?![ -](?:seed|random|input|point|size))|solve[sd]|resolve[sd]|cure[sd]|"
+    r"(?<!\ba )(?<!\bwith )fix(?:es|ed)(?![ -](?:seed|random|input|point|size))|solve[sd]|resolve[sd]|cure[sd]|"
     r"helps|helped|avoids|"
     r"(?:never|not|\w+n't) (?:been )?an? (?:problem|issue)|"
     r"no (?:problem|issue|error|difference|mismatch|nans?)|(?:\w+n't|not|never|cannot) (?:happen|occur|reproduce|see|"

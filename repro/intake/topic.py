@@ -71,10 +71,12 @@ _BUILD = re.compile(
     r"h)[:(]\d+[:)\d]*:? error|"
     r"No matching distribution|编译(?:失败|错误|报错)|安装失败"
 )
+_LEAK = r"(?<!gradient )(?<!gradients )leaks?(?! (?:an? |the )?(?:gradient|value|nan|information|into|through))"
 _SPEED = re.compile(
     r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|takes? (?:ages|forever|"
     r"\S+ (?:ms|seconds|minutes|longer))|"
-    r"memory (?:leak|use|usage|footprint|grows|keeps|increas\w+|consumption)|out of memory|oom|leaks?|"
+    r"memory (?:leak|use|usage|footprint|grows|keeps|increas\w+|consumption)|out of memory|oom|"
+    rf"{_LEAK}|"
     r"(?:cpu|core|processor)s? (?:load|usage|(?:\w+ ){1,2}(?:busy|100 ?(?=%)))|langsam\w*|lent[oae]?)\b|慢|性能|耗时"
 )
 _CRASH = re.compile(
@@ -92,7 +94,7 @@ _COST_CODE = re.compile(
 )
 _COST = re.compile(
     r"(?i)\d ?(?:[mnu\u00b5\u03bc]?s|sec\w*|min\w*s|it/s|[kmg]i?b|[gt]?flops)\b|"
-    r"slow|\bleaks?\b|latency|throughput|%time"
+    rf"slow|\b{_LEAK}\b|latency|throughput|%time"
 )
 _COMPARING_CODE = re.compile(r"allclose|assert|\babs\(|isnan|\.equal\(|array_equal")
 _REFUSAL = re.compile(

@@ -213,3 +213,33 @@ def test_a_gpus_scan_rounds_where_the_cpus_does_not(judge):
     )
     verdict = judge("On a T4.", script, "max error 0.00024", framework="torch")
     assert (verdict.outcome, top(verdict)) == ("emulated", ("rounding", "likely"))
+
+
+def test_an_inf_from_a_value_lost_to_zero_is_no_rounding(judge):
+    script = (
+        "x = torch.tensor([[1.0, 0.0], [200.0, 0.0]])\n"
+        "print((x - 200).exp().sum(1).log() + 200 - x[:, 0])\nprint(x.logsumexp(1) - x[:, 0])"
+    )
+    output = "tensor([-inf, 0.])\ntensor([0.3133, 0.0000])"
+    assert top(judge("The first is infinite.", script, output, framework="torch"))[0] == "overflow"
+
+
+def test_the_last_digit_of_float64(judge):
+    script = "print(repr((torch.tensor(0.1, dtype=torch.float64) * 3).item()))"
+    assert top(judge("I expect 0.3.", script, "0.30000000000000004", framework="torch")) == ("rounding", "likely")
+
+
+def test_integers_that_wrap_in_place_beside_floats(judge):
+    script = "x = np.full(2, 200, np.uint8)\nx += x\nprint((x / 2).mean())"
+    assert top(judge("I expect 200.0.", script, "72.0", framework="numpy"))[0] == "overflow"
+
+
+def test_a_backward_kernel_that_misreads_a_strided_gradient(judge):
+    script = (
+        "torch.manual_seed(1)\nx, w = torch.randn(1, 2, 4, 4, requires_grad=True), torch.randn(1, 4, 4, 2)\n"
+        "norm = nn.functional.instance_norm\n"
+        "losses = (w * norm(x).permute(0, 2, 3, 1)).sum(), (w.permute(0, 3, 1, 2).contiguous() * norm(x)).sum()\n"
+        "a, b = (torch.autograd.grad(each, x)[0] for each in losses)\nprint('gap', (a - b).abs().max().item())"
+    )
+    verdict = judge("They should agree.", script, "gap 3.1", framework="torch")
+    assert verdict.outcome == "not-reproduced" or top(verdict)[0] == "layout"  # a later release may mend the kernel

@@ -358,3 +358,12 @@ def test_jaxs_platform_variable_counts_where_it_is_the_failing_runs(sentence, de
 )
 def test_an_error_is_known_by_its_qualified_name(line, kind):
     assert [claim.raised.type for claim in read(f"```\n{line}\n```").claims] == [kind]
+
+
+def test_a_fixed_matrix_is_no_cure():
+    assert read("With a fixed matrix it drifts on the new PC (RTX 4080).").environment.gpu == "RTX 4080"
+
+
+@pytest.mark.parametrize(("title", "numerical"), [("Softmax leaks gradient", True), ("Softmax leaks", False)])
+def test_only_some_leaks_are_of_memory(title, numerical):
+    assert read("```\n0.25\n```", title).numerical is numerical

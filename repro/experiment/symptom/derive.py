@@ -26,7 +26,7 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
     if raised and raised.type not in CHECK_ERRORS and not _is_scripts_own(raised, baseline, script):
         return OperatorError(raised)
     rows = rows_of(baseline.outputs)
-    pasted = align(_without_cpu_results(report), rows)
+    pasted = align(_without_good_results(report), rows)
     if raised or is_failed_check(baseline.raised, script):
         check = FailedCheck(raised, baseline, script)
         # A bare assertion gives emulation no size to match, where the gap printed before it does.
@@ -39,9 +39,12 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
     return _from_first_run(report, pasted, baseline, audited)
 
 
-def _without_cpu_results(report: Report) -> Report:
+def _without_good_results(report: Report) -> Report:
     """If a report about an accelerator pastes only what its CPU printed, that is the good result and no symptom."""
     got = [claim for claim in report.claims if claim.role == "got"]
+    if report.device == "cpu" and {claim.device for claim in got} == {"cpu", "gpu"}:  # and the other way round
+        elsewhere = [claim for claim in got if claim.device == "gpu" and claim.in_prose and claim.judged != "wrong"]
+        return report.model_copy(update={"claims": tuple(claim for claim in report.claims if claim not in elsewhere)})
     if report.device in ("gpu", "tpu") and all(claim.device == "cpu" and claim.judged != "wrong" for claim in got):
         return report.model_copy(update={"claims": tuple(claim for claim in report.claims if claim not in got)})
     return report

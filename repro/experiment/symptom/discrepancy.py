@@ -10,6 +10,7 @@ from typing import Self
 from repro.experiment.symptom.alignment import Pasted, Rows
 from repro.experiment.symptom.printed import PrintedRow, RowKey, distance, magnitude, matches
 
+LARGE_COUNT = 2**24
 MAX_PAIRED_ROWS = 24
 # Two halves of a row that are ever this close, or are labelled so, were printed to be compared.
 CLOSE_COLUMNS = 0.05
@@ -94,7 +95,9 @@ def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
     by_statement: dict[int, list[RowKey]] = {}
     for key, row in rows.items():
         two_arrays = row.arrays == 2 and len(row.values) % 2 == 0
-        if row.kind == "real" and (two_arrays or (not row.arrays and len(row.values) in (2, 3))):
+        # Small whole numbers side by side are labels and counts. Large ones may have been through a float.
+        is_measured = row.kind == "real" or (row.kind == "count" and min(map(abs, row.values)) > LARGE_COUNT)
+        if is_measured and (two_arrays or (not row.arrays and len(row.values) in (2, 3))):
             by_statement.setdefault(key[0], []).append(key)
     return [
         Discrepancy(Kind.COLUMNS, tuple(keys))

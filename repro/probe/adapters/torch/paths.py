@@ -63,13 +63,23 @@ class Paths:
             self._context.acted("math_attention", op.name)
             with flags.math_attention(only=True):
                 return proceed(op)
-        if self._options.get("contiguous") and any(map(_is_strided, op.tensors)):
-            self._context.acted("contiguous", op.name)
-            return run_on_copies(op, _plain, proceed)
+        if self._options.get("contiguous"):
+            return self._on_plain_layout(op, proceed)
         if self._options.get("channels_last") and READS_IMAGES.search(op.name) and _is_plain_image(op.tensors[0]):
             self._context.acted("channels_last", op.name)
             return map_values(run_on_copies(op, _channels_last, proceed), _plain)
         return proceed(op)
+
+    def _on_plain_layout(self, op: Op, proceed: Proceed) -> Any:
+        """The gradient that comes back is an input too, of the backward kernel."""
+        if any(map(_is_strided, op.tensors)):
+            self._context.acted("contiguous", op.name)
+            result = run_on_copies(op, _plain, proceed)
+        else:
+            result = proceed(op)
+        if isinstance(result, torch.Tensor) and result.grad_fn is not None:
+            result.register_hook(lambda gradient: gradient if gradient is None else _plain(gradient))
+        return result
 
     def _hold_settings(self, op: Op) -> None:
         """Before each call, since the script may have set them itself. They then last into the backward pass."""
