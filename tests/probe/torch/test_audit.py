@@ -160,5 +160,6 @@ def test_a_random_initialiser_has_no_derivative_to_check(torch_probe):
     run = torch_probe(script, audit="values")
     assert not run.fault
     differentiated = {check.operator for check in run.checks if check.derivative}
-    assert "tanh" in differentiated
+    # A site keeps only its largest error. A sum's gradient is exact, so its derivative check is always the one kept.
+    assert "sum" in differentiated
     assert not [name for name in differentiated if "uniform" in name]
