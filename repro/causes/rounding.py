@@ -41,7 +41,7 @@ def judge(case: Case) -> Judgement:
     paths = (
         (Role.BACKEND, Role.LAYOUT) if graph_checked and not audited.fault else (Role.GRAPH, Role.BACKEND, Role.LAYOUT)
     )
-    if not case.is_noise and not stalled and not _nan_is_due(case, audited) and (other := case.first_cure(*paths)[0]):
+    if not case.is_noise and not stalled and not _nan_is_due(case) and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
     worst = stalled or max(checked, key=lambda check: (check.dtype != "float64", check.error), default=None)
@@ -74,8 +74,9 @@ def _in_widest_type(case: Case, audited: Run, tried: list[Tally]) -> Judgement:
     return blame(worst, sentence, at_most=Confidence.LIKELY, workaround=advice) if worst else None
 
 
-def _nan_is_due(case: Case, audited: Run) -> bool:
+def _nan_is_due(case: Case) -> bool:
     """The operator that makes it is right, and so are all before it. Then another path avoids it only by luck."""
+    audited = case.audit()  # an error in the smallest elements is enough to push one out of a domain
     made = audited.first_check("not-finite")
     is_due = made is not None and made.against == "numpy" and not audited.fault and not audited.first_check("unchecked")
     is_eager = not case.evidence.switches(Role.GRAPH)

@@ -243,3 +243,13 @@ def test_a_backward_kernel_that_misreads_a_strided_gradient(judge):
     )
     verdict = judge("They should agree.", script, "gap 3.1", framework="torch")
     assert verdict.outcome == "not-reproduced" or top(verdict)[0] == "layout"  # a later release may mend the kernel
+
+
+def test_a_nan_is_not_rounding_where_a_backend_errs_in_the_smallest_elements(judge):
+    """MKLDNN's `softrelu` dips below zero in its tail, by far less than the largest element's last digit."""
+    script = (
+        "x = np.array([9, -20], 'float32')\nprint('numpy', np.sqrt(np.logaddexp(0, x)))\n"
+        "print('mxnet', nd.sqrt(nd.Activation(nd.array(x), 'softrelu')).asnumpy())"
+    )
+    verdict = judge("The second is NaN.", script, "numpy [3.0000205e+00 4.5399931e-05]\nmxnet [3.0000205       nan]")
+    assert (top(verdict), verdict.causes[0].operator) == (("backend", "confirmed"), "Activation")
