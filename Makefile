@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: setup redis chromium demo test test-install test-compose compose-inputs lint lock sample-comments
-.PHONY: accuracy bench bisection minimising faults burst service-delay
+.PHONY: accuracy releases bench bisection minimising faults burst service-delay
 
 setup: .venv/installed
 
@@ -36,6 +36,9 @@ lint: setup
 
 accuracy: setup
 	$(BIN)/python -m benchmarks.accuracy $(CASES)
+
+releases: setup
+	$(BIN)/python -m benchmarks.releases $(RELEASES)
 
 bench: setup
 	$(BIN)/python -m benchmarks.verdict_speed

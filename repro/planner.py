@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from repro.causes.conclusion import conclude, unrunnable
 from repro.causes.diagnosis import diagnose
-from repro.experiment.cell import Cell
+from repro.experiment.cell import UNOBSERVED, Cell
 from repro.experiment.evidence import Evidence
 from repro.experiment.lab import Lab
 from repro.experiment.run import Run
@@ -30,6 +30,8 @@ def investigate(lab: Lab, view: Callable[[], Evidence], progress: Callable[[str]
             wanted, retries = [Cell()], retries - 1
             continue
         wanted = diagnose(view(), enough_wanted=lab.width).wanted
+        if first and first.raised and UNOBSERVED not in lab.runs:  # the error may be the probe's own
+            wanted = [*wanted, UNOBSERVED]
     evidence = view()
     return conclude(evidence, diagnose(evidence)), evidence
 

@@ -14,6 +14,7 @@ from repro.figures import figure
 from repro.verdict import Confidence
 
 FAR_SMALLER = 1000
+WHOLLY_WRONG = 1e6
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,8 @@ class Case:
     @property
     def is_not_finite(self) -> bool:
         reading = self.anchor.tally.readings[0]
-        return math.isinf(reading.size or 0) or math.isinf(reading.relative or 0)
+        is_infinite = math.isinf(reading.size or 0) or math.isinf(reading.relative or 0)
+        return is_infinite or self.evidence.symptom.counts_not_finite
 
     def result(self, tally: Tally) -> str:
         return result_of(tally, self.evidence.symptom)
@@ -146,6 +148,8 @@ def describe(check: Check) -> str:
 
 def describe_fault(check: Check) -> str:
     size = "gives NaN or inf" if check.error == float("inf") else f"is off by {figure(check.error)} of its size"
+    if WHOLLY_WRONG < check.error < math.inf:  # the right value is zero, or nearly
+        size = "is off by far more than its own size"
     return f"{describe(check)} {size} against {check.against}; rounding allows {figure(check.allowed)}."
 
 

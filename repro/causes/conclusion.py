@@ -14,6 +14,8 @@ from repro.sandbox.protocol import Ending
 from repro.verdict import CauseId, Confidence, Outcome, Row, State, Verdict
 
 MORE_TIME = "Run it again with a larger time budget, or with a smaller script."
+UNEXPLAINED = "No setting that was tried explains it."
+UNJUDGED = "The pasted output appears here too, but nothing was found that shows it to be wrong."
 NARROW_MODES = (CauseId.TF32, CauseId.GEMM_MODE)
 # These errors say that the script is incomplete. Others may come from running it here and not at the reporter's.
 INCOMPLETE_SCRIPT = ("NameError", "SyntaxError", "IndentationError", "FileNotFoundError", "ModuleNotFoundError")
@@ -62,6 +64,9 @@ def unrunnable(evidence: Evidence, run: Run) -> Verdict:
             else "Check the bot's environments."
         )
         return Verdict(outcome=Outcome.ERROR, summary=summary, matrix=rows, next_step=step)
+    if evidence.runs_unobserved:
+        summary = f"The script {run.trouble}{where}, but only while the bot observed it. That is the bot's fault."
+        return Verdict(outcome=Outcome.ERROR, summary=summary, matrix=rows, next_step="Report this to reprobot.")
     if needed := evidence.framework.why_unrunnable(evidence.situation, run.raised):
         return Verdict(outcome=Outcome.NEEDS_INFO, summary=summary, matrix=rows, missing=(needed,))
     if evidence.framework.poses_gpu(evidence.report) and run.raised.type not in INCOMPLETE_SCRIPT:
@@ -86,11 +91,13 @@ def _showed(evidence: Evidence, diagnosis: Diagnosis, anchor: Anchor) -> Verdict
         step = MORE_TIME
     elif top:
         step = top.workaround
+    elif not evidence.symptom.knows_right:
+        step = "Say which result is the right one, or add a check that fails on the wrong one, and ask again."
     else:
         step = "Check the script's expected value first; if it holds, this needs a maintainer."
     return Verdict(
         outcome=Outcome.EMULATED if anchor.cell.emulated else Outcome.REPRODUCED,
-        summary="" if top or diagnosis.wanted else "No setting that was tried explains it.",
+        summary="" if top or diagnosis.wanted else UNEXPLAINED if evidence.symptom.knows_right else UNJUDGED,
         causes=tuple(diagnosis.causes),
         ruled_out=tuple(diagnosis.ruled_out),
         findings=tuple(findings),

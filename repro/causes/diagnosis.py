@@ -48,7 +48,7 @@ def diagnose(evidence: Evidence, enough_wanted: int | None = None) -> Diagnosis:
 def _may_be_misread(evidence: Evidence, found: Search | None) -> bool:
     if found and found.anchor:
         return not found.anchor.cell.switches and not evidence.symptom.is_error
-    is_open = evidence.symptom.across_runs or not evidence.symptom.knows_right
+    is_open = evidence.symptom.across_runs or not evidence.symptom.knows_right or evidence.varies
     return is_open and evidence.report.device not in ("gpu", "tpu")
 
 

@@ -21,7 +21,7 @@ def judge(case: Case) -> Judgement:
     if case.evidence.symptom.is_error or case.anchor.cell.emulated:
         return None
     fault = case.audit().fault
-    if (case.within_rounding and not fault) or (fault and fault.status == "range"):
+    if (case.within_rounding and not fault) or (fault and (fault.status == "range" or fault.phase == "graph")):
         return None
     wide = case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1])
     # A cast or a copy in front of an operator can hide its fault from the script, but not from the audit.

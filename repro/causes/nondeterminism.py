@@ -2,7 +2,7 @@
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, still_wrong
 from repro.experiment.cell import Role
-from repro.verdict import CauseId, Confidence
+from repro.verdict import CauseId, Confidence, State
 
 ID = CauseId.NONDETERMINISM
 EXPLANATION = (
@@ -19,9 +19,12 @@ def judge(case: Case) -> Judgement:
     if cure is None:
         if engine := case.first_cure(Role.SYNCHRONOUS)[0]:
             workaround = engine.cell.switches[-1].workaround
-            return Shown(
-                (case.cure(engine), "So operators race with each other."), Confidence.SUSPECTED, workaround=workaround
+            # A synchronous engine also cures a layout race, which needs the backend.
+            other_path = case.evidence.test(case.anchor, case.evidence.switches(Role.BACKEND)[:1])
+            at_most = (
+                Confidence.LIKELY if any(each.state is State.SHOWS for each in other_path) else Confidence.SUSPECTED
             )
+            return Shown((case.cure(engine), "So operators race with each other."), at_most, workaround=workaround)
         return still_wrong(tried)
     check = case.evidence.audit(case.anchor.cell, "repeats").first_check("varies")
     sentences = [f"{describe(check)} gives different results on the same inputs."] if check else []

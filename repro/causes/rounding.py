@@ -1,8 +1,11 @@
 """Every operator is within its bound and the gap shrinks with precision: expected behaviour."""
 
+from dataclasses import replace
+
 from repro.causes.base import Case, Excluded, Judgement, blame, describe, still_wrong
+from repro.causes.lost_digits import where_digits_are_lost
 from repro.experiment.cell import Role
-from repro.experiment.run import Comparison, Run
+from repro.experiment.run import Check, Comparison, Run
 from repro.experiment.symptom.base import GROSS, narrowest_type, rounding_level
 from repro.experiment.symptom.printed import distance, magnitude, rows_of
 from repro.experiment.tally import Tally
@@ -17,6 +20,7 @@ EXPLANATION = (
 WORKAROUND = "Use a wider type where more digits are needed."
 LAST_DIGITS = 1e-14
 SHRINKS = 1000
+MAGNIFIED = 30
 MAX_ANSWERS_SHOWN = 3
 
 
@@ -35,7 +39,7 @@ def judge(case: Case) -> Judgement:
     if wide is None and explains:
         wide = case.evidence.reread(tried[0], State.ABSENT)
     if wide is None:
-        return _in_widest_type(case, audited, tried) or still_wrong(tried[:1])
+        return _in_widest_type(case, audited, tried) or _past_an_edge(case, audited) or still_wrong(tried[:1])
     # float64 also takes other kernels and runs eagerly, so for a large gap its cure is not enough.
     graph_checked = any(check.phase == "graph" and check.status == "ok" for check in audited.checks)
     paths = (
@@ -45,20 +49,33 @@ def judge(case: Case) -> Judgement:
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
     worst = stalled or max(checked, key=lambda check: (check.dtype != "float64", check.error), default=None)
-    if stalled:
-        replay = f"Adding its terms one by one in {stalled.dtype} gives this very value: the sum stalls."
-        first = f"{describe(stalled)} is off by {figure(stalled.error)} of its size. {replay}"
-    elif worst and worst.program:
-        first = f"{describe(worst)} is off by {figure(worst.error)} of its size, so its own formula loses digits."
-    elif worst:
-        size = f"{figure(worst.error)} of its size, where {figure(worst.allowed)} is allowed"
-        first = f"No operator is out of bounds. {describe(worst)} errs most: by {size}."
-    else:
-        first = "No operator could be checked by itself."
     doubts = _doubts(case, audited, explains) + ([] if stalled else _rewritten(case))
-    sentences = [first, f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]
+    sentences = [f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
-    return blame(worst, *sentences, at_most=at_most, workaround=_advice(case, stalled is not None))
+    advice = _advice(case, stalled is not None)
+    if worst and not doubts and _is_magnified(case, worst) and (lost := where_digits_are_lost(case, wide, worst)):
+        return replace(lost, evidence=(*lost.evidence, *sentences), at_most=at_most, workaround=advice)
+    return blame(worst, _describe_worst(worst), *sentences, at_most=at_most, workaround=advice)
+
+
+def _describe_worst(worst: Check | None) -> str:
+    if worst is None:
+        return "No operator could be checked by itself."
+    size = f"{figure(worst.error)} of its size"
+    if worst.status == "stalled":
+        replay = f"Adding its terms one by one in {worst.dtype} gives this very value: the sum stalls."
+        return f"{describe(worst)} is off by {size}. {replay}"
+    if worst.program:
+        return f"{describe(worst)} is off by {size}, so its own formula loses digits."
+    allowed = figure(worst.allowed)
+    return f"No operator is out of bounds. {describe(worst)} errs most: by {size}, where {allowed} is allowed."
+
+
+def _is_magnified(case: Case, worst: Check) -> bool:
+    """The gap is far larger than any one operator's own error."""
+    if worst.status == "stalled" or worst.program or case.anchor.cell.switches:
+        return False
+    return case.is_not_finite or (case.anchor.tally.readings[0].relative or 0) > MAGNIFIED * worst.error
 
 
 def _in_widest_type(case: Case, audited: Run, tried: list[Tally]) -> Judgement:
@@ -72,6 +89,21 @@ def _in_widest_type(case: Case, audited: Run, tried: list[Tally]) -> Judgement:
     sentence = f"No operator is out of bounds, and the gap is {figure(gap)} of the values: the last digits of float64."
     advice = f"Compare with a tolerance: the smallest that passes here is `rtol={rounded_up(gap):.0e}`."
     return blame(worst, sentence, at_most=Confidence.LIKELY, workaround=advice) if worst else None
+
+
+def _past_an_edge(case: Case, audited: Run) -> Judgement:
+    """No type cures this: a result that should be on the edge of a domain lands on either side in float64 too."""
+    made = audited.first_check("not-finite")
+    if not made or not made.past_edge or made is audited.checks[0] or not case.is_not_finite:
+        return None
+    if case.audit().fault or audited.first_check("unchecked") or case.anchor.cell.switches:
+        return None
+    sentence = (
+        f"No operator is out of bounds. {describe(made)} makes the first NaN, from a computed value that is outside "
+        "its domain only in the last digits. float64 rounds too, so it does not help."
+    )
+    advice = f"Clamp the input of `{made.operator}` to its domain."
+    return blame(made, sentence, at_most=Confidence.LIKELY, workaround=advice)
 
 
 def _nan_is_due(case: Case) -> bool:
@@ -99,7 +131,9 @@ def _wider(case: Case) -> tuple[Tally | None, list[Tally]]:
 
 
 def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
-    unchecked = sorted({check.operator for check in audited.checks if check.status == "unchecked"})
+    # Beside a sum that is proven to stall, the script's float64 reference needs no check.
+    excused = ("float64",) if audited.first_check("stalled") else ()
+    unchecked = sorted({c.operator for c in audited.checks if c.status == "unchecked" and c.dtype not in excused})
     doubts = []
     if case.evidence.symptom.knows_right and not case.is_noise and (unchecked or not audited.checks):
         names = ", ".join(f"`{name}`" for name in unchecked) or "the operators"
@@ -163,9 +197,11 @@ def _advice(case: Case, stalled: bool) -> str:
         return wider
     compared, relative = _worst_comparison(case.anchor.tally.runs[0]), case.anchor.tally.readings[0].relative
     if compared and compared.gap:
-        return (
-            f"Compare with a tolerance: the smallest that passes here is `atol={rounded_up(compared.gap):.0e}`. {wider}"
-        )
-    if relative and case.evidence.symptom.knows_right:
-        return f"Compare with a tolerance: the smallest that passes here is `rtol={rounded_up(relative):.0e}`. {wider}"
-    return wider
+        tolerance = f"`atol={rounded_up(compared.gap):.0e}`"
+    elif relative and case.evidence.symptom.knows_right:
+        tolerance = f"`rtol={rounded_up(relative):.0e}`"
+    else:
+        return wider
+    if (relative or 0) > GROSS and not case.is_noise:
+        return f"{wider} A tolerance would hide too much: the smallest that passes here is {tolerance}."
+    return f"Compare with a tolerance: the smallest that passes here is {tolerance}. {wider}"

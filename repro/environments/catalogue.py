@@ -109,6 +109,7 @@ def _runnable(framework: str, offers: Iterable[Offer]) -> list[Offer]:
     for offer in offers:
         allowed = SpecifierSet(recipe.needs(offer.version).python)
         pythons = frozenset(minor for minor in offer.pythons if minor in PYTHON_MINORS and f"3.{minor}" in allowed)
-        if pythons and offer.release >= Version(recipe.oldest) and offer.version.public not in recipe.broken:
+        loads = f"{offer.package}=={offer.version.public}" not in recipe.broken
+        if pythons and loads and offer.release >= Version(recipe.oldest):
             runnable.append(replace(offer, pythons=pythons))
     return runnable

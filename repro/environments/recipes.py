@@ -49,13 +49,23 @@ RECIPES = {
             Rule("<1.3", python="<3.8"),
             Rule(">=1.6", numpy=">=1.16.1"),
         ),
-        broken=("1.8.0",),  # it lacks its OpenBLAS, which 1.8.0.post0 has
+        broken=(
+            "mxnet==1.2.0",  # its OpenBLAS exits without System V shared memory, which the sandbox denies
+            "mxnet==1.8.0",  # it lacks its OpenBLAS, which 1.8.0.post0 has
+        ),
         unpinned=("numpy", "requests"),  # the old pins have no wheels for later Pythons
     ),
     "torch": Recipe(
         "torch",
         oldest="1.13",  # the first with the function and dispatch modes through which a run is observed
-        rules=(Rule("<2.3", numpy="<2"), Rule("", requires=("setuptools",))),
+        rules=(
+            Rule("<2.3", numpy="<2"),
+            Rule("", requires=("setuptools",)),
+            # These install on a later Python, where `torch.compile` refuses to run.
+            Rule("==2.0.*", python="<3.11"),
+            Rule("<2.4", python="<3.12"),
+            Rule("<2.6", python="<3.13"),
+        ),
         conda_package="pytorch-cpu",
     ),
     "jax": Recipe(

@@ -97,3 +97,6 @@ class Cell(Value):
 
     def but(self, **changes: object) -> Self:
         return self.model_copy(update=changes)
+
+
+UNOBSERVED = Cell(repeat=1)  # hooks nothing that it need not

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from repro.environments.environment import Environment
-from repro.experiment.cell import Cell, Role, Switch
+from repro.experiment.cell import UNOBSERVED, Cell, Role, Switch
 from repro.experiment.run import Run
 from repro.experiment.statistics import SIGNIFICANT, fisher_p
 from repro.experiment.symptom.base import Symptom
@@ -86,9 +86,20 @@ class Evidence:
     def symptom(self) -> Symptom:
         return derive_symptom(self.report, self.baseline, lambda: self.audit(Cell()))
 
+    @property
+    def varies(self) -> bool:
+        """Two plain runs printed other things under the same seeds."""
+        return self._runs.get(UNOBSERVED, self.baseline).outputs != self.baseline.outputs
+
+    @property
+    def runs_unobserved(self) -> bool:
+        """The script then reaches its end, and the report tells of no race that would explain that."""
+        repeat = self._runs.get(UNOBSERVED)
+        return repeat is not None and not repeat.trouble and not self.report.intermittent
+
     def other_symptoms(self) -> Iterator[Symptom]:
         widened = (self.need(Cell(switches=(switch,)))[0] for switch in self.switches(Role.WIDER))
-        return other_symptoms(self.report, self.baseline, lambda: self.audit(Cell()), widened)
+        return other_symptoms(self.report, self.baseline, lambda: self.audit(Cell()), widened, self.varies)
 
     def read_as(self, symptom: Symptom) -> None:
         """The matrix starts again, since its rows say whether the symptom shows."""
@@ -105,7 +116,8 @@ class Evidence:
 
     def repeats(self, cell: Cell, numbers: Iterable[int]) -> list[Cell]:
         # Where runs differ from each other, a seed of ours must not hide it.
-        reseeds = self.symptom.across_runs and not any(switch.options.get("same_seed") for switch in cell.switches)
+        is_held = any(switch.options.get("same_seed") for switch in cell.switches)
+        reseeds = self.symptom.across_runs and self.report.results_differ and not is_held
         return [cell.but(repeat=number, seed=number if reseeds else cell.seed) for number in numbers]
 
     def prepared(self, cells: Iterable[Cell]) -> list[Cell]:
@@ -145,9 +157,8 @@ class Evidence:
             before, after = (each.measured for each in self.need(*self._without_and_with(switch, run.cell)))
             if before != after and None not in (before, after):
                 return f"the {switch.measures} changed"
-            steady = self._runs.get(Cell(repeat=1), self.baseline).outputs == self.baseline.outputs
             alone = run.cell.switches == (switch,) and not run.trouble and not run.cell.seed
-            return "the output changed" if steady and alone and run.outputs != self.baseline.outputs else None
+            return "the output changed" if not self.varies and alone and run.outputs != self.baseline.outputs else None
         return ""
 
     def test(self, anchor: Anchor, switches: Sequence[Switch]) -> list[Tally]:

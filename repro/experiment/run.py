@@ -69,6 +69,7 @@ class Check(Value):
     derivative: Name = ""  # which one was checked, if not the plain gradient
     odd_inputs: bool = False  # they hold NaN or inf
     program: bool = False  # its formula loses digits: a kernel of the script's own, or a tiny result beside 1
+    past_edge: bool = False  # its NaN comes from an input that is outside its domain by a few roundoffs
     result_fits: bool = False  # only a value on the way left the type's range
 
     @property
@@ -179,7 +180,8 @@ ENDINGS = {
 def headline(message: str, limit: int = 120) -> str:
     """The line of an error's message that says what is wrong, without the frames around it."""
     lines = [line.strip() for line in message.split("Stack trace")[0].splitlines()]
-    line = next((line for line in lines if line and not line.startswith(("Traceback", "File ", "[bt]"))), "")
+    said = [line for line in lines if line and not line.startswith(("Traceback", "File ", "[bt]"))]
+    line = next((line for line in said if not line.endswith(" raised:")), "")
     line = line.replace("`", "'")
     return line if len(line) <= limit else "…" + line[-limit:]
 

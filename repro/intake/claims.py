@@ -70,7 +70,10 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
     if "version" in script:
         text = _VERSIONS_ROW.sub("", text)
     label = segment.lead
-    if cues.names_a_reference(label, script):
+    is_from_elsewhere = not raised and not re.search(r"(?i)\b(?:nan|inf)\b", text) and not segment.remark.endswith(":")
+    if cues.names_a_reference(label, script) or (
+        is_from_elsewhere and cues.fails_only_elsewhere(label, segment.remark)
+    ):
         label = "expected"
     if not raised:
         text = _INLINE_LABEL.sub(lambda own: own[0] if own[1].lower() in script.lower() else f"{own[1]}:\n", text)

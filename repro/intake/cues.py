@@ -57,6 +57,14 @@ _GENERATED = re.compile(
     r"(?:stable)?hlo|"
     r"(?-i:IR)|fx graph|assembly)s?(?: (?:is|are|looks like(?: this)?))?(?: as follows)?\W*$"
 )
+_MACHINE = re.compile(
+    r"(?i)\b(?:(?:laptop|desktop|workstation|server|machine|cluster|node|instance|container|box|macbook|runner)s?|"
+    r"locally|colab|windows|linux|macos|ubuntu|docker|raspberry|(?-i:CI|PC|VM))\b"
+)
+_AGAIN_BUT_WRONG = re.compile(
+    rf"(?i)\b(?:{_BAD}|nonsense|meaningless|junk|rubbish|nans?|something else|"
+    r"(?:different|other) (?:numbers|values|results?|outputs?))\b"
+)
 _BASELINE = re.compile(r"(?i)\b(?:without|w/o|unset|by default|default settings?|defaults?\b[):]*$)")
 _DEVICE_WORDS: dict[Device, re.Pattern[str]] = {
     "cpu": re.compile(r"(?i)(?<![a-z])cpus?(?![a-z])"),
@@ -93,6 +101,12 @@ def is_under_expected(heading: str, lead: str) -> bool:
     """Whether a block stands in a form's "Expected behavior" section, and is not introduced as what came out."""
     is_got = says_got(re.sub(r"(?i)\bto g(?:et|ive)", "", lead)) or _OWN_RUN.search(lead) or judgement(lead) == "wrong"
     return bool(re.match(r"(?i)\W*expected \w+\W*$", heading)) and not is_got
+
+
+def fails_only_elsewhere(lead: str, after: str) -> bool:
+    """As in "My laptop prints X. On the server it prints garbage", where X is the good result."""
+    here, there = ({word.lower() for word in _MACHINE.findall(words)} for words in (_last_sentence(lead), after))
+    return bool(here and there - here and _AGAIN_BUT_WRONG.search(after)) and not _AGAIN_BUT_WRONG.search(lead)
 
 
 def disowns(remark: str) -> bool:

@@ -34,6 +34,12 @@ _MENTIONS = {
 }
 
 
+def is_foreign(names: Iterable[str]) -> bool:
+    """Code with these imports and undefined names uses a framework that has no adapter, and none that has."""
+    used = {_STANDS_FOR.get(name, name) for name in names}
+    return bool(used & _UNSUPPORTED) and used.isdisjoint(_RANKED)
+
+
 def framework_of(names: Iterable[str], text: str) -> str | None:
     """`names` are the script's imports and undefined names. The text decides only when they do not."""
     used = {_STANDS_FOR.get(name, name) for name in names}

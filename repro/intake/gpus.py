@@ -36,7 +36,7 @@ _CARD = re.compile(
     rf"(?i)(?<![a-z\d.])(?:(?P<named>{_SPELLINGS})|"
     r"(?P<brand>(?:[gr]tx|geforce|nvidia)[ -]?)?(?P<series>9|10|16|20|30|40|50)(?P<model>[5-9]0)(?P<suffix> ?(?:ti|"
     r"super))?)"
-    r"(?![a-z\d]|\.\d)"
+    r"(?-i:s)?(?![a-z\d]|\.\d)"
 )
 _BEFORE_BARE_NUMBER = re.compile(r"(?i)\b(?:(?:on|with|and|or|to) (?:an?|my|our|the|one|two)|gpu:?|card:?|on) $")
 

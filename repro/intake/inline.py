@@ -99,4 +99,6 @@ def _has_arguments(span: str) -> bool:
     if tree is None or re.search(r"seed\(|set_|\.\.\.", span):
         return False
     calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    return span.startswith(("import ", "from ")) or any(call.args for call in calls)
+    return span.startswith(("import ", "from ")) or any(
+        call.args or (call.keywords and isinstance(tree.body[0], ast.Assign)) for call in calls
+    )

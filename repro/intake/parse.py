@@ -90,6 +90,7 @@ def parse_report(
         environment=environment.model_copy(update={"variables": variables}),
         device=device,
         intermittent=prose.is_intermittent(sentences),
+        results_differ=prose.complains_of_change(sentences),
         expects_match=expects_match(sentences),
         claims=tuple(claims),
         trials=tuple(trials),

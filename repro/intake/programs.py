@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from repro.intake import cues, outputs, shell
 from repro.intake.aliases import alias_imports
 from repro.intake.context import DEVICE_NAMES
-from repro.intake.frameworks import framework_of
+from repro.intake.frameworks import framework_of, is_foreign
 from repro.intake.grouping import FRAMEWORK_IMPORT
 from repro.intake.listing import Line, Segment, source_of
 from repro.intake.names import USUAL_NAMES, Names, names_in
@@ -114,6 +114,8 @@ def _place(part: Segment, programs: list[Program]) -> bool:
         part = _with_methods(programs[-1].parts.pop(), part)
     elif _only_asks_about_setup(part):
         return False
+    elif _is_another_frameworks_twin(names, programs[-1]):
+        return False
     elif _is_wish(part, names, programs[-1]):
         programs[-1].wishes.append(part)
         return False
@@ -162,6 +164,12 @@ def _only_asks_about_setup(part: Segment) -> bool:
     statements = [text for text in _statements(part) if not text.startswith(("import ", "from ", "#"))]
     asks = [text for text in _statements(part) if outputs.asks_about_setup(text)]
     return bool(asks) and all(text in asks and "=" not in text.partition("#")[0] for text in statements)
+
+
+def _is_another_frameworks_twin(names: Names, program: Program) -> bool:
+    """The same computation in TensorFlow, say, shown for comparison after a script that is whole."""
+    is_whole = program.runnable and program.observes and framework_used(program) not in (None, "numpy")
+    return is_whole and is_foreign([*names.modules, *names.needed])
 
 
 def _is_wish(part: Segment, names: Names, program: Program) -> bool:

@@ -13,9 +13,14 @@ _INTERMITTENT = re.compile(
     r"non-?determinis\w+|run[ -]to[ -]run|(?:between|across) (?:\w+ )?(?:runs|passes|calls|executions)|on the next run|"
     r"once in a while|(?:once|one time|\d+ times?) (?:in|out of) (?:\d+|ten|twenty|a hundred)\b|every (?:few|"
     r"so often)|some runs|(?:out of|in) \d+ runs|not (?:repeatable|reproducible)|"
-    r"same twice|keeps changing|"
+    r"same twice|keeps changing|flicker\w*|(?:call|pass)[ -]to[ -](?:call|pass)|"
+    r"(?:repeatedly|twice|again|(?:several|multiple|many) times) (?:\w+ ){1,2}different\b|"
     r"(?:differ|chang|var[yi]|moves?)\w* (?:\w+ ){0,4}(?:each|every) (?:time|run|call)|(?:each|every) (?:time|"
     r"run)\b.{0,40}\bdiffer)|有时|偶尔|每次.{0,12}不"
+)
+_CHANGE = re.compile(
+    r"(?i)\b(?:differ|chang|var(?:y|ies|ia)|(?:ir)?reproduc[ia]b|repeatab|(?:non-?|in|un)?determinis|seed|"
+    r"(?:in)?consisten|(?:un)?stab|identical|same\b|flicker|fluctuat|move|drift|jump|run[ -]to[ -]run)|每次|不一[致样]"
 )
 _DENIED = re.compile(r"(?i)(?:\bnot|n't|\bno) (?:an? |just )?(?:flaky|intermittent|non-?determinis)\w*")
 _SOMETIMES = re.compile(r"(?i)\b(?:sometimes|occasional\w*)")
@@ -107,3 +112,8 @@ def is_intermittent(sentences: list[str]) -> bool:
     return any(map(_SOMETIMES.search, told)) and (
         any(map(_SAME_INPUT.search, told)) or not any(map(_BY_INPUT.search, told))
     )
+
+
+def complains_of_change(sentences: list[str]) -> bool:
+    """ "Sometimes wrong" is no such complaint: the reporter may know that the inputs are drawn anew."""
+    return is_intermittent(sentences) and any(map(_CHANGE.search, sentences))

@@ -76,6 +76,7 @@ class Report(Value):
     environment: ReportedEnvironment = ReportedEnvironment()
     device: Device | None = None  # where the fault was seen, from the script or the prose
     intermittent: bool = False  # the reporter says that results change between runs, or fail only sometimes
+    results_differ: bool = False  # and it is the change itself that they object to
     expects_match: bool = False  # the reporter says that two results should agree, and need give no figure for it
     claims: tuple[Claim, ...] = ()
     trials: tuple[Trial, ...] = ()

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from repro.intake import cues, outputs
 from repro.intake.listing import Segment
@@ -108,8 +109,12 @@ _CONTRAST = re.compile(r"(?i) (?:where|and) (?=(?:on )?(?:the |my )?[cgt]pu\b)")
 
 def prose_claims(sentences: list[str], framework: str | None, has_pasted_output: bool) -> list[Claim]:
     claims: dict[tuple[str, str], Claim] = {}
-    for sentence in sentences:
+    for sentence, following in zip_longest(sentences, sentences[1:], fillvalue=""):
         for claim in _claims_in(_plain(sentence), framework, has_pasted_output):
+            lead, _, rest = sentence.partition(claim.text or "\n")
+            after = rest if PARTS.search(rest) else following
+            if claim.role == "got" and not claim.raised and cues.fails_only_elsewhere(lead + claim.text, after):
+                claim = Claim(text=claim.text, role="expected", in_prose=True)
             if claim.text:
                 claims.setdefault((claim.role, claim.text), claim)
     return list(claims.values())

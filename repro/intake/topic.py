@@ -75,6 +75,7 @@ _LEAK = r"(?<!gradient )(?<!gradients )leaks?(?! (?:an? |the )?(?:gradient|value
 _SPEED = re.compile(
     r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|takes? (?:ages|forever|"
     r"\S+ (?:ms|seconds|minutes|longer))|"
+    r"(?:takes?|uses?|holds?|occup\w+|allocat\w+|consum\w+) (?:\w+ ){0,3}\d[\d.,]* ?[mg]i?b|wast\w+ (?:\w+ )?memory|"
     r"memory (?:leak|use|usage|footprint|grows|keeps|increas\w+|consumption)|out of memory|oom|"
     rf"{_LEAK}|"
     r"(?:cpu|core|processor)s? (?:load|usage|(?:\w+ ){1,2}(?:busy|100 ?(?=%)))|langsam\w*|lent[oae]?)\b|慢|性能|耗时"

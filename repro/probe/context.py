@@ -61,6 +61,14 @@ class Context:
             return False
         return "line" not in self.options or self.options["line"] == script_lines()[0]
 
+    def kept_narrow(self, operator: str) -> str | None:
+        """The type in which this call runs although the rest of the script is widened, if it is such a call."""
+        sites = self.options.get("kept_narrow")
+        dtype: str | None = sites.get(f"{operator}:{script_lines()[0]}") if sites else None
+        if dtype:
+            self.acted("kept_narrow", operator)
+        return dtype
+
     def emit_trace(self, state: dict[str, str]) -> None:
         sites = [
             dict(site, operator=operator, line=line, dtypes=sorted(site["dtypes"]))

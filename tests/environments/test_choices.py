@@ -3,7 +3,7 @@ import sys
 import pytest
 from packaging.version import Version
 
-from repro.environments.catalogue import Offer, nearest_first
+from repro.environments.catalogue import Catalogue, Offer, nearest_first
 from repro.environments.environment import EnvironmentUnavailableError
 from repro.environments.interpreters import Interpreters
 from repro.environments.provide import environment_for
@@ -53,6 +53,16 @@ def test_a_python_that_cannot_be_had_is_named(one_python, shelf):
     shelf.add("mxnet-mkl", "1.2.1")
     with pytest.raises(EnvironmentUnavailableError, match=r"Python 3\.7 is not on this machine"):
         environment_for(report("mxnet", "1.2.1"))
+
+
+def test_a_wheel_that_cannot_load_in_the_sandbox_is_not_offered(shelf):
+    for package in ("mxnet", "mxnet-mkl"):
+        shelf.add(package, "1.2.0")
+        shelf.add(package, "1.2.1")
+    catalogue = Catalogue(load_settings())
+    plain, mkl = (catalogue.wheel_offers("mxnet", mkldnn=each) for each in (False, True))
+    assert {str(offer.version) for offer in plain} == {"1.2.1"}
+    assert {str(offer.version) for offer in mkl} == {"1.2.0", "1.2.1"}
 
 
 def test_a_folder_that_cannot_be_searched_is_passed_over(one_python, monkeypatch):

@@ -83,6 +83,7 @@ def test_variables(sentence, variables):
         ("Wrong on a Tesla T4. Fine on an RTX A6000.", "T4", (7, 5)),
         ("GeForce GTX 1660 SUPER", "GTX 1660 Super", (7, 5)),
         ("Wrong on an A100 (no error on CPU, T4 and P100, V100).", "A100", (8, 0)),
+        ("We went from V100s to RTX 4080s.", "RTX 4080", (8, 9)),
         ("The array has 2080 rows.", None, None),
     ],
 )
@@ -107,6 +108,7 @@ def test_card(sentence, gpu, capability):
         ("Cannot mix int32 and int64", "```\nMXNetError: no kernel for int with long long\n```", True),
         ("Sum got worse with the speed flags", "```\n[2.996]\n```", True),
         ("Speed of sum dropped", "It takes 9 ms.\n```\n[3.]\n```", False),
+        ("sum holds about 300 MB on the first card", "The results are correct.", False),
         ("sum hangs on two GPUs", "The process never returns.", False),
     ],
 )
@@ -124,6 +126,9 @@ def test_numerical(title, sentence, numerical):
         ("A count cannot become inf, and it never returns 0.", []),
         ("It does not give 3, it gives 4.", [("got", "4")]),
         ("I did not expect nan.", []),
+        ("My desktop prints 3. On the server I get nonsense.", [("expected", "3")]),
+        ("Locally it gives 3, but in CI it gives nan.", [("expected", "3"), ("got", "nan")]),
+        ("On Linux it gives 4. That is wrong on Linux.", [("got", "4")]),
         ("By hand the second entry is -0.5.", [("expected", "-0.5")]),
         ("I typed it in by hand but the result is 7.", [("got", "7")]),
         ("It should logically be exactly 2.", [("expected", "2")]),

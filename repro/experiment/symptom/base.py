@@ -39,6 +39,7 @@ class Symptom:
     knows_right = True  # a right result can be told from another wrong one
     is_error = False  # an exception other than a failed check
     lost_to_zero = False  # zeros stand for values that are too small for the type
+    counts_not_finite = False  # its figure counts NaN or inf, or says whether there is any
     needs_audit = False
     across_runs = False  # it is a difference between processes
 

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import Self
 
 from repro.experiment.symptom.alignment import Pasted, Rows
-from repro.experiment.symptom.printed import PrintedRow, RowKey, distance, magnitude, matches
+from repro.experiment.symptom.printed import NUMBER, PrintedRow, RowKey, distance, magnitude, matches
 
 LARGE_COUNT = 2**24
 MAX_PAIRED_ROWS = 24
@@ -16,6 +16,7 @@ MAX_PAIRED_ROWS = 24
 CLOSE_COLUMNS = 0.05
 REFERENCE_WORDS = frozenset(("expected", "want", "ref", "reference", "exact", "numpy", "cpu", "eager"))
 REFERENCE_LIBRARIES = frozenset(("expected", "want", "reference", "numpy", "scipy"))
+STATISTICS = frozenset(("min", "max", "mean", "avg", "average", "median", "std", "var", "sum", "worst", "best", "rms"))
 LABEL_AFTER_A_NUMBER = re.compile(r"\d[\s\],;|.()]+[A-Za-z]{2}")
 
 
@@ -94,7 +95,10 @@ def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
     """As from `print(ours, theirs)`, where each is a number or an array."""
     by_statement: dict[int, list[RowKey]] = {}
     for key, row in rows.items():
-        two_arrays = row.arrays == 2 and len(row.values) % 2 == 0
+        # One number in front of two arrays is the input, or the step.
+        two_arrays = row.arrays == 2 and len(row.values) % 2 in (0, len(NUMBER.findall(row.text.partition("[")[0])))
+        if len(row.words & STATISTICS) > 1:
+            continue
         # Small whole numbers side by side are labels and counts. Large ones may have been through a float.
         is_measured = row.kind == "real" or (row.kind == "count" and min(map(abs, row.values)) > LARGE_COUNT)
         if is_measured and (two_arrays or (not row.arrays and len(row.values) in (2, 3))):

@@ -1,6 +1,7 @@
 """Symptoms of scripts that only print."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -18,6 +19,8 @@ GARBAGE = 1e15  # a gap this large says nothing of the values' own size
 # Pairs this close to the closest are the ones that the reporter meant to agree.
 SAME_ORDER = 100
 MAX_SHOWN_CHARS = 70
+OTHER_ORDER = 30  # unseeded inputs do not move a result's size this many times
+COUNTS_NOT_FINITE = re.compile(r"(?<![a-z])(?:is|has|any|num|n)?(?:nan|inf|finite)s?(?![a-z])", re.IGNORECASE)
 UNITS = {Kind.GAP: "gap", Kind.NOT_FINITE: "", Kind.TRUTH: "", Kind.CONSTANT: ""}
 
 
@@ -59,6 +62,9 @@ class WrongFigures(PrintedSymptom):
         self._sizing = (self._definite + self._truths + self._tight) or self._guessed
         sized = self._definite or self._tight or self._truths or self._guessed
         self._main = max(sized, key=lambda each: (not math.isinf(each.reported or 0), each.reported or 0))
+        self.counts_not_finite = self._main.kind in (Kind.GAP, Kind.TRUTH) and any(
+            COUNTS_NOT_FINITE.search(pasted[key].text) and pasted[key].kind != "real" for key in self._main.keys
+        )
         self.size = self._main.reported if stated and self._main.kind is not Kind.TRUTH else None
         # Where it is not known which rows should agree, the rows themselves say more than any one gap.
         several = self._main.kind is Kind.PAIR and len(self._tight) > 1 and (self._main.reported or 0) > GROSS
@@ -109,6 +115,11 @@ class WrongFigures(PrintedSymptom):
             return size > 0
         if discrepancy.kind is Kind.EXPECTED and not self._same_inputs(rows):
             return False
+        # A relative gap ends at 1, so by itself it cannot tell noise from a GPU's far larger error.
+        if discrepancy.kind in (Kind.PAIR, Kind.COLUMNS, Kind.CPU) and run.trace.posed_gemms:
+            ours, theirs = (magnitude(*(each[key].values for key in discrepancy.keys)) for each in (rows, self._pasted))
+            if ours * OTHER_ORDER < theirs:
+                return False
         return fits(size, discrepancy.reported or 0, run.cell)
 
     def _same_inputs(self, rows: Rows) -> bool:

@@ -18,7 +18,7 @@ NAMES_NOT_FINITE = re.compile(r"\b(?:nan|inf)\b", re.IGNORECASE)
 
 
 def other_symptoms(
-    report: Report, baseline: Run, audited: Callable[[], Run], widened: Iterable[Run]
+    report: Report, baseline: Run, audited: Callable[[], Run], widened: Iterable[Run], varies: bool
 ) -> Iterator[Symptom]:
     """Most plausible first. Runs are asked for only as they are needed."""
     rows = rows_of(baseline.outputs)
@@ -26,7 +26,7 @@ def other_symptoms(
     if not pasted.got:
         return
     passes = {(key[:2], row.words) for key, row in pasted.got.items()}
-    if report.intermittent and len(passes) == 1 and len({row.values for row in pasted.got.values()}) > 1:
+    if (report.intermittent or varies) and len(passes) == 1 and len({row.values for row in pasted.got.values()}) > 1:
         yield VaryingPasses(list(pasted.got))
     if prints_pasted(pasted.got, rows):
         if report.intermittent and len(pasted.got) == 1 and len(set(next(iter(pasted.got.values())).values)) > 1:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ WIDE_KERNEL_SLACK = 1e-6
 TIGHT_FLOAT64_BOUND = 5e-12
 MAX_INPUTS_MOVED_ALONE = 4
 BFLOAT16_IS_RIGHT = 0.1
+EDGE_ROUNDOFFS = 16
 
 
 def widened(call: Call) -> list[Array]:
@@ -59,7 +60,8 @@ def check_forward(call: Call) -> dict[str, Any]:
     against = "float64" if independent is None else reference_name(call.operator)
     check = {"error": float(found.max()), "allowed": allowed, "against": against}
     if found.max() <= allowed:
-        return dict(check, status=_benign_status(call, truth))
+        status = _benign_status(call, truth)
+        return dict(check, status=status, past_edge=status == "not-finite" and _is_just_past_edge(call, exact))
     check["odd_inputs"] = not _has_finite_inputs(call)
     check["overall"] = float(errors(got, truth, float(np.max(scale))).max())
     if independent is not None and wide is not None and errors(wide, truth, scale).max() > allowed:
@@ -96,6 +98,14 @@ def _benign_status(call: Call, truth: Array) -> str:
         return "not-finite"
     lost = (got == 0) & (truth != 0) & (np.abs(truth) < FORMATS[call.working_type].smallest_normal)
     return "underflow" if call.output_dtypes[0] in FORMATS and lost.any() else "ok"
+
+
+def _is_just_past_edge(call: Call, exact: Callable[[Sequence[Array]], Array]) -> bool:
+    """Each NaN comes from an input that is a few roundoffs outside the domain, as a cosine of 1.0000001 is."""
+    if len(call.inputs) != 1 or not np.isnan(call.outputs[0]).any():
+        return False
+    step = EDGE_ROUNDOFFS * FORMATS[call.working_type].roundoff
+    return any(not np.isnan(exact([widened(call)[0] * factor])).any() for factor in (1 - step, 1 + step))
 
 
 def _left_range(call: Call, truth: Array, exact: Any) -> bool:

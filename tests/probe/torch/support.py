@@ -28,9 +28,10 @@ class OneParent(PyTorch):
         return super().preload(report_of("torch.compile"))
 
 
-def torch_environment():
+def torch_environment(version=RELEASE, exactly=False):
     try:
-        return environment_for(report_of("import torch", framework="torch", version=RELEASE))
+        report = report_of("import torch", framework="torch", version=version)
+        return environment_for(report, release=version if exactly else None)
     except EnvironmentUnavailableError as error:
         pytest.skip(f"no CPU build of PyTorch can be had: {error}")
 

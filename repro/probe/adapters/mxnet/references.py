@@ -33,6 +33,7 @@ def reference(op: Op, inputs: Sequence[Array], output: int = 0) -> Array | None:
     if any(values.dtype.kind != "f" for values in inputs[:1]) or "int" in str(op.attribute("dtype")):
         return None
     function = references.ELEMENTWISE.get(name) or MORE_ELEMENTWISE.get(name)
+    function = function or _numpy_namesake(op.name, len(inputs))
     if function:
         return np.asarray(function(*inputs))
     if name in IN_STANDARD_LIBRARY:
@@ -41,6 +42,14 @@ def reference(op: Op, inputs: Sequence[Array], output: int = 0) -> Array | None:
         return _reduction(REDUCTIONS[name], op, inputs[0])
     result = BY_NAME[name](op, *inputs) if name in BY_NAME else None
     return None if result is None else np.asarray(result)
+
+
+def _numpy_namesake(operator: str, inputs: int) -> Callable[..., Any] | None:
+    """`mx.np` promises NumPy's results, where `nd` has rules of its own for ties and signs."""
+    function = getattr(np, operator[len("_npi_") :], None) if operator.startswith("_npi_") else None
+    if not isinstance(function, np.ufunc) or function.signature:
+        return None
+    return function if (function.nin, function.nout) == (inputs, 1) else None
 
 
 def _reduction(function: Callable[..., Any], op: Op, values: Array) -> Array | None:

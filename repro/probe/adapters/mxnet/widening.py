@@ -61,6 +61,9 @@ class Widener:
         dtype, keeps_inputs = self._context.options["widen"], not self._context.options.get("widen_inputs")
         if RANDOM.search(op.name):
             return proceed(op) if keeps_inputs else self._draw_narrow(op)
+        narrow = self._context.kept_narrow(op.name) if op.inputs and op.name not in CASTS else None
+        if narrow:
+            return self._as_written(op, narrow, proceed)
         if isinstance(op.out, NDArray) and OPTIMISERS.search(op.name) and op.dense:
             return self._updated(op, dtype) or proceed(self._fit_to_destination(op))
         if op.out is not None:
@@ -71,6 +74,16 @@ class Widener:
             self._context.acted("widen", op.name)
             return op.changed(op.inputs, dtype=dtype).run()
         return self._computed(op, dtype, proceed)
+
+    def _as_written(self, op: Op, narrow: str, proceed: Callable[[Op], list[Any]]) -> list[Any]:
+        if op.out is None:
+            return self.run(op, narrow) or self._computed(op, self._context.options["widen"], proceed)
+        outputs = proceed(self._fit_to_destination(op))
+        with mx.autograd.pause():
+            for array in filter(is_float, outputs):
+                if type_name(array) != narrow:
+                    Op("_copyto", [cast(cast(array, narrow), type_name(array))], {}, array).run()
+        return outputs
 
     def _updated(self, op: Op, dtype: str) -> list[Any] | None:
         """One step in `dtype`. The weight and the optimiser's state are stored in their own types, as before."""

@@ -89,6 +89,9 @@ class Widener:
         makes_input = not self._widens_inputs and script_lines()[0] in self._drawing_lines and operation.is_elementwise
         if operation.writes_in_place or makes_input or not self._context.selects(operation.name):
             return operation.run()
+        narrow = self._context.kept_narrow(operation.name)
+        if narrow:
+            return self._as_written(operation, narrow)
         wide = in_type(operation, self._wide)
         retyped = wide.keywords.get("dtype") is not operation.keywords.get("dtype")
         if not retyped and all(before is after for before, after in zip(operation.arrays, wide.arrays)):
@@ -102,6 +105,13 @@ class Widener:
         self._note(result, operation.arrays)
         # Where one operator is widened, the rest of the script keeps its types.
         return map_arrays(self._narrowed, result) if "operator" in self._context.options else result
+
+    def _as_written(self, operation: Operation, narrow: str) -> Any:
+        def narrowed(array: Any) -> Any:
+            return array.astype(narrow if self._widens_inputs and array.dtype == self._wide else self._own_type(array))
+
+        result = operation.changed(narrowed).run()
+        return self._note(map_arrays(lambda each: _cast(each, wider(each.dtype, self._wide)), result), operation.arrays)
 
     def _own_type(self, array: Any) -> Any:
         base = getattr(array, "base", None)

@@ -27,6 +27,9 @@ class Arithmetic:
         narrow = [type_name(x) for x in node.inputs.values() if is_float(x) and type_name(x) != "float64"]
         if not computes_floats(node) or not self._context.selects(node.name):
             return self._in_a_served_type(node)
+        kept = self._context.kept_narrow(node.name)
+        if kept:
+            return self._in_a_served_type(node.in_type(kept))
         outputs = node.run_wide()
         if outputs is None:
             self._context.missed(node.name)

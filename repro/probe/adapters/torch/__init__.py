@@ -6,7 +6,7 @@ posed GPU also needs a dispatch mode, which sees the kernels inside a call and t
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Callable
 
 from ..base import Adapter
 
@@ -23,6 +23,10 @@ class TorchAdapter(Adapter):
         from .hooks import Hooks
 
         self._hooks = Hooks(self.context)
+        self.intercepts_script = bool(self.context.options.get("widen_inputs"))
+
+    def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return self._hooks.widener.intercept(function)
 
     def seed(self, seed: int) -> None:
         self._hooks.seed(seed)

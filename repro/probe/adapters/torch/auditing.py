@@ -20,6 +20,7 @@ from .operators import (
     HALF_TYPES,
     Op,
     Proceed,
+    active_transforms,
     from_numpy,
     is_dense,
     is_float,
@@ -166,7 +167,8 @@ def _has_float64_twin(op: Op) -> bool:
     if op.name == "histc" and op.tensors[0].dtype in HALF_TYPES:  # bins this full dwarf the values on their edges
         return bool(op.tensors[0].numel() > 2 / torch.finfo(op.tensors[0].dtype).eps)
     if op.name.startswith("floor_divide") or op.kwargs.get("rounding_mode"):  # a narrow quotient rounds past a step
-        return op.tensors[0].dtype not in HALF_TYPES
+        rounds_first = op.kwargs.get("rounding_mode") == "trunc" and op.tensors[0].dtype == torch.float32
+        return op.tensors[0].dtype not in HALF_TYPES and not rounds_first
     return not NO_FLOAT64_TWIN.search(op.name) and "decimals" not in op.kwargs
 
 
@@ -192,6 +194,8 @@ class Audit:
 
     def _keep_for_derivatives(self, op: Op, modes: tuple[str, ...]) -> None:
         """They are checked at the end, outside the script's own transforms."""
+        if not hasattr(torch._C._DisableFuncTorch, "__enter__"):  # before 2.1
+            return
         moves = is_differentiated if modes else lambda tensor: tensor.requires_grad and torch.is_grad_enabled()
         moving = [index for index, each in enumerate(op.tensors) if each.is_floating_point() and moves(each)]
         key = (op.name, script_lines()[0], modes)
@@ -213,7 +217,7 @@ class Audit:
         self._keep_for_derivatives(op, active_modes())
         if (
             not all(map(is_dense, tensors))
-            or torch._C._functorch.peek_interpreter_stack() is not None  # a copy made here would be transformed
+            or active_transforms()  # a copy made here would be transformed
             or sum(t.numel() for t in tensors) > MAX_ELEMENTS
             or not _has_float64_twin(op)
         ):

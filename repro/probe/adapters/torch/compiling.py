@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import os
 import re
+import sys
 from typing import Any, Callable
 
 import torch
@@ -84,9 +86,14 @@ class Compilers:
         for owner, values in (
             (config, {"compile_threads": 1, "cpp_cache_precompile_headers": False}),
             (config.cpp, {"vec_isa_ok": True}),
+            # Its default lies in the folder of the import, where a run may not write.
+            (torch._dynamo.config, {"debug_dir_root": os.path.abspath("torch_compile_debug")}),
         ):
             for key in (key for key in values if hasattr(owner, key)):
                 setattr(owner, key, values[key])
+        if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):  # such a build shares its headers and libraries
+            os.environ.setdefault("CPATH", os.path.join(sys.prefix, "include"))
+            os.environ.setdefault("LIBRARY_PATH", os.path.join(sys.prefix, "lib"))
         if self._context.options.get("reseed"):
             config.fallback_random = True  # Inductor has a generator of its own
         return torch._TorchCompileInductorWrapper(mode, options, dynamic)

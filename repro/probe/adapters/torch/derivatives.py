@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ...formats import largest_magnitude
-from .operators import from_numpy, is_transformed
+from .operators import active_transforms, from_numpy, is_transformed
 
 FORWARD, REVERSE = "forward", "reverse"
 MODES = {"Jvp": FORWARD, "Grad": REVERSE}
@@ -24,13 +24,12 @@ _functorch = torch._C._functorch
 
 def active_modes() -> tuple[str, ...]:
     """The ways in which `torch.func` or a dual level is differentiating right now, innermost first."""
-    names = [str(each.key()).rpartition(".")[2] for each in _functorch.get_interpreter_stack() or ()]
     dual = (FORWARD,) if torch.autograd.forward_ad._current_level >= 0 else ()
-    return tuple(MODES[name] for name in reversed(names) if name in MODES) or dual
+    return tuple(MODES[name] for name in reversed(active_transforms()) if name in MODES) or dual
 
 
 def is_differentiated(tensor: Any) -> bool:
-    if _functorch.get_interpreter_stack():
+    if active_transforms():
         return is_transformed(tensor)
     try:
         return torch.autograd.forward_ad.unpack_dual(tensor).tangent is not None

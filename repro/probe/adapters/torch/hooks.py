@@ -22,7 +22,7 @@ from .generators import GpuGenerator
 from .kernels import Kernels
 from .kinds import CASTS, FAST_PATHS
 from .modes import Modes, has_overriding_subclass
-from .operators import Op, Proceed, Tensor, type_name
+from .operators import Op, Proceed, Tensor, active_transforms, type_name
 from .randomness import Randomness, seed_generators
 from .substitutes import load_data_in_this_process, substitute_pretrained
 from .widening import Widener, disable_gradient_scalers
@@ -39,7 +39,7 @@ class Hooks:
         options = context.options
         self.modes = Modes(lambda op: self._run(op))
         self._placement = Placement() if context.poses_gpu else None
-        self._widener = Widener(context)
+        self.widener = Widener(context)
         self._audit = Audit(context, self._placement) if options.get("audit") else None
         substitute_pretrained(context)
         load_data_in_this_process(context)
@@ -82,8 +82,8 @@ class Hooks:
             placement and "widen" not in options and functools.partial(autocast_layer, placement),
             self._trace,
             Randomness(self._context).layer,
-            "integers" in options and self._widener.integer_layer,
-            "widen" in options and self._widener.layer,
+            "integers" in options and self.widener.integer_layer,
+            "widen" in options and self.widener.layer,
             set(options) & paths.OPTIONS and paths.Paths(self._context).layer,
             self._audit and self._audit.layer,
             placement and self.modes.kernels.layer,
@@ -122,7 +122,7 @@ class Hooks:
             @functools.wraps(differentiate)
             def run(*arguments: Any, **keywords: Any) -> Any:
                 self._context.features.add("backward")
-                by_itself = not torch._C._functorch.get_interpreter_stack()  # `torch.func` always asks for a graph
+                by_itself = not active_transforms()  # `torch.func` always asks for a graph
                 if self._audit and keywords.get("create_graph") and by_itself:
                     self._audit.differentiates_twice = True
                 compiled = self._compilers.has_compiled  # then its backward pass is compiled now
@@ -162,7 +162,7 @@ class Hooks:
         def assert_close(*arguments: Any, **keywords: Any) -> None:
             if "widen" in self._context.options:
                 tolerances = _comparison._DTYPE_PRECISIONS
-                tolerances[torch.float64] = tolerances[torch.complex128] = tolerances[self._widener.narrowest]
+                tolerances[torch.float64] = tolerances[torch.complex128] = tolerances[self.widener.narrowest]
                 keywords["check_dtype"] = False
             with self.modes.unhooked():
                 check(*arguments, **keywords)

@@ -114,6 +114,16 @@ def is_transformed(tensor: Any) -> bool:
     return bool(torch._C._functorch.is_functorch_wrapped_tensor(tensor))
 
 
+def active_transforms() -> list[str]:
+    """Those of `torch.func`, outermost first. Older releases tell only the innermost, and 1.13 none."""
+    functorch = torch._C._functorch
+    if hasattr(functorch, "get_interpreter_stack"):
+        stack = functorch.get_interpreter_stack() or ()
+    else:
+        stack = [functorch.peek_interpreter_stack()] if hasattr(functorch, "peek_interpreter_stack") else []
+    return [str(each.key()).rpartition(".")[2] for each in stack if each is not None]
+
+
 def type_name(tensor: Any) -> str:
     """A complex tensor counts as pairs of reals."""
     name = str(tensor.dtype)[len("torch.") :]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Callable
 
+import numpy as np
 import torch
 
 from ...context import Context
@@ -13,6 +14,11 @@ from .tags import StorageTags
 
 WIDER = {**dict.fromkeys((torch.float32, *HALF_TYPES), torch.float64), torch.complex64: torch.complex128}
 NARROW_INTEGERS = (torch.int8, torch.uint8, torch.int16, torch.int32)
+LEGACY_CONSTRUCTORS = (
+    (torch.Tensor, torch.float32),
+    (torch.FloatTensor, torch.float32),
+    (torch.HalfTensor, torch.float16),
+)
 RANDOM_FACTORIES = ("rand", "randn", "randint", "normal", "randperm")
 # Here an integer tensor is a mask or an index, which a cast would turn into something else.
 KEEP_INTEGERS = ("index", "index_put_", "masked_fill", "masked_fill_", "masked_select", "where", "_amp_update_scale_")
@@ -64,6 +70,18 @@ class Widener:
             return self._made(op, proceed)
         return self._computed(op, proceed) if op.computes else proceed(op)
 
+    def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """`torch.Tensor(data)` and its typed kin round the data before any mode sees it."""
+        dtype = next((dtype for made, dtype in LEGACY_CONSTRUCTORS if function is made), None)
+
+        def construct(*arguments: Any, **keywords: Any) -> Any:
+            is_data = len(arguments) == 1 and type(arguments[0]) in (list, tuple, np.ndarray) and not keywords
+            if not is_data:
+                return function(*arguments, **keywords)
+            return torch.tensor(arguments[0], dtype=dtype)
+
+        return function if self._keeps_inputs or dtype is None else construct
+
     def _as_own_type(self, op: Op) -> Op:
         return op.mapped(lambda tensor: tensor.to(self._own_types.get(tensor) or tensor.dtype))
 
@@ -101,6 +119,9 @@ class Widener:
         return result
 
     def _computed(self, op: Op, proceed: Proceed) -> Any:
+        dtype = self._context.kept_narrow(op.name)
+        if dtype:
+            return self._as_written(op, getattr(torch, dtype), proceed)
         if op.name == "div" and not op.kwargs and not any(map(is_float, op.tensors)):  # its result is float32
             self._context.acted("widen", op.name)
             return proceed(op.mapped(lambda each: each.double()))
@@ -119,6 +140,13 @@ class Widener:
             return result
         # Integers may have given a float.
         return self._inherit(op, map_values(result, lambda each: self._adopted(op, each)))
+
+    def _as_written(self, op: Op, dtype: Any, proceed: Proceed) -> Any:
+        def narrowed(tensor: Any) -> Any:
+            return tensor.to(self._own_types.get(tensor) or (dtype if tensor.dtype == torch.float64 else tensor.dtype))
+
+        result = run_on_copies(op, narrowed, proceed)
+        return result if op.destinations else map_values(result, lambda each: self._adopted(op, each))
 
     def _one_site(self, op: Op, proceed: Proceed) -> Any:
         """The rest of the script keeps its types."""

@@ -1,0 +1,70 @@
+"""Whole verdicts on output whose first reading would point at the wrong cause."""
+
+from tests.support.verdicts import top
+
+
+def test_a_count_of_nans_after_an_underflow_is_no_rounding(judge):
+    script = "w = torch.exp(-torch.arange(200.0))\nprint('nans:', (w / w).isnan().sum().item())"
+    verdict = judge("Each weight over itself is 1.", script, "nans: 96", framework="torch")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("overflow", "exp")
+
+
+def test_a_nan_that_only_the_compiled_graph_loses_is_no_kernel_bug(judge):
+    script = (
+        "def fold(graph, examples):\n    return lambda x: (torch.zeros_like(x),)\n"
+        "f, x = lambda x: x * 0, torch.tensor([1.0, float('inf')])\n"
+        "print('eager', f(x))\nprint('compiled', torch.compile(f, backend=fold)(x))"
+    )
+    output = "eager tensor([0., nan])\ncompiled tensor([0., 0.])"
+    assert top(judge("They should agree.", script, output, framework="torch"))[0] == "graph-optimization"
+
+
+def test_two_statistics_in_a_row_are_not_two_results(judge):
+    script = (
+        "torch.manual_seed(0)\ntorch.backends.cuda.matmul.allow_tf32 = True\nx = torch.randn(256, 256)\n"
+        "for device in ('cpu', 'cuda'):\n    y = x.to(device)\n    d = ((y * y).sum(1) - (y @ y.T).diag()).abs()\n"
+        "    print(f'{device}: max {d.max():.5f}, mean {d.mean():.5f}')"
+    )
+    output = "cpu: max 0.00015, mean 0.00004\ncuda: max 0.03600, mean 0.00900"
+    verdict = judge("This is on an A100.", script, output, framework="torch")
+    assert (verdict.outcome, top(verdict)) == ("emulated", ("tf32", "likely"))
+
+
+def test_a_label_before_two_arrays_is_not_compared(judge):
+    script = (
+        "class Scale(mx.gluon.HybridBlock):\n    def hybrid_forward(self, F, x):\n        return x * self.by\n"
+        "net, x = Scale(), nd.array([1.5, 2.5])\nnet.hybridize()\nfor net.by in (1.0, 3.0):\n"
+        "    print(net.by, net(x).asnumpy(), (x * net.by).asnumpy())"
+    )
+    verdict = judge("The factor is ignored.", script, "1.0 [1.5 2.5] [1.5 2.5]\n3.0 [1.5 2.5] [4.5 7.5]")
+    assert top(verdict)[0] == "graph-optimization"
+
+
+def test_mx_np_is_held_to_numpy_and_nd_is_not(judge):
+    script = "print({0}.rint({0}.array([1.5, 3.5])).asnumpy())\nprint(np.rint([1.5, 3.5]))"
+    assert top(judge("These differ.", script.format("mx.np"), "[1. 3.]\n[2. 4.]")) == ("kernel-bug", "confirmed")
+    assert top(judge("These differ.", script.format("nd"), "[1. 3.]\n[2. 4.]")) is None
+
+
+def test_the_output_of_the_machine_that_works_is_no_symptom(judge):
+    words = "On my laptop it prints `[6.]`. The same script gives garbage on the cluster."
+    assert judge(words, "print(nd.ones(6).sum().asnumpy())", "").outcome == "not-reproduced"
+
+
+def test_output_that_nothing_shows_to_be_wrong_is_said_to_be_that(judge):
+    verdict = judge("This looks odd.", "print((nd.ones(2) * 3.5).asnumpy())", "[3.5 3.5]")
+    assert "nothing was found that shows it to be wrong" in verdict.summary
+    assert "which result is the right one" in verdict.next_step
+
+
+def test_a_draw_that_is_sometimes_surprising_is_not_a_missing_seed(judge):
+    script = "d = torch.distributions.Normal(0.0, 0.1)\nprint(d.log_prob(d.sample()))"
+    verdict = judge("The log of a probability is sometimes positive.", script, "tensor(1.2041)", framework="torch")
+    assert top(verdict) is None
+
+
+def test_a_script_that_only_observing_breaks_is_the_bots_fault(judge):
+    script = "from mxnet.ndarray import register\n{'mxnet': 1}[register._imperative_invoke.__module__[:5]]\nprint(1.5)"
+    verdict = judge("It should be 2.", script, "1.5")
+    assert verdict.outcome == "error"
+    assert not verdict.missing
