@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from benchmarks.accuracy import CORPUS
-from repro.environments.environment import Environment
+from repro.environments.environment import Environment, EnvironmentUnavailableError
 from repro.environments.provide import environment_for
 from repro.experiment.cell import UNOBSERVED, Cell
 from repro.experiment.lab import Lab
@@ -69,7 +69,10 @@ def main() -> int:
     parser.add_argument("releases", nargs="+", metavar="FRAMEWORK==VERSION")
     parser.add_argument("--every", type=int, default=1, help="take only every nth case")
     arguments = parser.parse_args()
-    return int(sum(check(release, arguments.every) for release in arguments.releases) > 0)
+    try:
+        return int(sum(check(release, arguments.every) for release in arguments.releases) > 0)
+    except EnvironmentUnavailableError as error:
+        parser.error(str(error))
 
 
 if __name__ == "__main__":

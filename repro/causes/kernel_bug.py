@@ -48,7 +48,7 @@ def judge(case: Case) -> Judgement:
         return blame(
             fault, *sentences, "The result varies between runs.", at_most=Confidence.SUSPECTED, workaround=workaround
         )
-    if fault and not proven and shows_wide and fault.against != "float64" and not fault.is_marginal:
+    if fault and not proven and shows_wide and (newer or fault.against != "float64") and not fault.is_marginal:
         # The operator could not be replayed in float64 by itself, but the whole script was.
         return blame(fault, *sentences, at_most=Confidence.LIKELY, workaround=workaround)
     if not (proven if fault else shows_wide):

@@ -48,6 +48,9 @@ def judge(case: Case) -> Judgement:
     if not case.is_noise and not stalled and not _nan_is_due(case) and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
+    if case.anchor.cell.emulated:  # what the CPU computed is the same on both sides
+        posed = {(site.operator, site.line) for site in case.evidence.baseline.trace.sites if site.posed}
+        checked = [check for check in checked if (check.operator, check.line) in posed] or checked
     worst = stalled or max(checked, key=lambda check: (check.dtype != "float64", check.error), default=None)
     doubts = _doubts(case, audited, explains) + ([] if stalled else _rewritten(case))
     sentences = [f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]

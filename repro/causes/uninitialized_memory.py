@@ -3,8 +3,9 @@
 import re
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, describe_fault
-from repro.experiment.cell import Cell, Role
+from repro.experiment.cell import Cell, Role, Switch
 from repro.experiment.tally import Tally
+from repro.frameworks.base import POISONS
 from repro.verdict import CauseId, Confidence, State
 
 ID = CauseId.UNINITIALIZED_MEMORY
@@ -21,11 +22,22 @@ def judge(case: Case) -> Judgement:
     evidence = case.evidence
     if evidence.symptom.is_error or case.anchor.cell.emulated or (case.within_rounding and case.anchor.steady):
         return None
+    fills = evidence.switches(Role.POISON)[:2]
+    judgement = _with_fills(case, fills)
+    if isinstance(judgement, Shown) or case.anchor.steady or not any(fill.options.get("eager") for fill in fills):
+        return judgement
+    # Eager runs see past a graph's reuse of memory, but not a buffer that only the graph leaves unwritten.
+    in_graph = _with_fills(case, POISONS[:2])
+    return in_graph if isinstance(in_graph, Shown) else judgement
+
+
+def _with_fills(case: Case, fills: list[Switch]) -> Judgement:
+    evidence = case.evidence
     clean = case.anchor.cell.but(
         switches=tuple(each for each in case.anchor.cell.switches if each.role is not Role.POISON)
     )
     # Both fills are finite: a kernel that multiplies its old output by zero is harmless, yet NaN would pass through it.
-    cells = [clean.plus(poison) for poison in evidence.switches(Role.POISON)[:2]]
+    cells = [clean.plus(poison) for poison in fills]
     if not cells:
         return None
     count = 1 if case.anchor.steady else RUNS_WHEN_VARYING

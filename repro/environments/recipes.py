@@ -61,6 +61,7 @@ RECIPES = {
         rules=(
             Rule("<2.3", numpy="<2"),
             Rule("", requires=("setuptools",)),
+            Rule("<2.3", requires=("setuptools<70",)),  # its compiler imports `pkg_resources.packaging`
             # These install on a later Python, where `torch.compile` refuses to run.
             Rule("==2.0.*", python="<3.11"),
             Rule("<2.4", python="<3.12"),

@@ -34,9 +34,22 @@ def emulate(evidence: Evidence) -> Emulation:
     ):
         # Rounding both sides of a comparison alike can cancel, so one side alone is a mode too.
         tried += _try(evidence, one_sided)
+    if not _fitting(evidence, tried):
+        tried += _try(evidence, [_other_way(tally) for tally in tried[:1] if _changed_nothing(evidence, tally)])
     fitting = _fitting(evidence, tried)
     exact = [tally for tally in fitting if tally.readings[0].exact]
     return Emulation(tuple(tried), tuple(exact or fitting))
+
+
+def _changed_nothing(evidence: Evidence, tally: Tally) -> bool:
+    is_reordered = tally.cell.switches[0].role is Role.REORDER and tally.proof is not None
+    return is_reordered and tally.runs[0].outputs == evidence.baseline.outputs
+
+
+def _other_way(reordered: Tally) -> Switch:
+    """The CPU's sums were correctly rounded already. A GPU's may land on the exact value's other neighbour."""
+    switch = reordered.cell.switches[0].narrowed("sums rounded the other way", other_way=True)
+    return switch.model_copy(update={"counts": "other_way"})
 
 
 def _one_sided(mode: Switch, evidence: Evidence) -> list[Switch]:

@@ -28,7 +28,7 @@ MKLDNN_OPERATORS = re.compile(
 )
 RANDOM_LAYERS = re.compile(r"^(Dropout|RNN)$|sample_|random_\w+_like|^_image_random_")
 CONVERSION = "MXNET_CUDA_TENSOR_OP_MATH_ALLOW_CONVERSION"
-MAX_TERMS_REPLAYED = 4096
+MAX_TERMS_REPLAYED = 16384
 GPU_PROBE = """\
 import mxnet as mx, numpy as np
 x, w = np.zeros((256, 256)), np.eye(256)

@@ -154,7 +154,8 @@ class _Labeller:
             change, quote, _ = scan(line, quote)
             depth += change
             self.index += 1
-            if more and not line and not marked:
+            goes_on = "".join(self.lines[self.index : self.index + 1]).lstrip(" .").startswith(":")  # IPython's mark
+            if more and not line and not marked and not goes_on:
                 break
         while len(typed) > 1 and not typed[-1].strip():
             typed.pop()

@@ -5,7 +5,7 @@ import re
 from itertools import pairwise
 
 from repro.intake import cues, outputs, shell
-from repro.intake.listing import Segment
+from repro.intake.listing import Segment, lines_of
 from repro.intake.names import names_in
 from repro.intake.syntax import dotted_name, parse, split_comment
 
@@ -21,6 +21,7 @@ def settle(segments: list[Segment]) -> list[Segment]:
             block.kind = "code"
         if block.kind == "code" and following.kind == "code" and _was_printed(following, block):
             following.kind = "output"
+            following.lines = lines_of("\n".join(f"{line.text}\n{line.pasted}".strip("\n") for line in following.lines))
         if block.kind == "code" and following.kind == "output":
             if _tie(following, block, follows_an_answer):
                 answers.add(id(following))

@@ -112,9 +112,7 @@ def _place(part: Segment, programs: list[Program]) -> bool:
         programs.append(Program())
     elif tree and _holds_methods_of(tree, programs[-1].parts[-1]):
         part = _with_methods(programs[-1].parts.pop(), part)
-    elif _only_asks_about_setup(part):
-        return False
-    elif _is_another_frameworks_twin(names, programs[-1]):
+    elif _only_asks_about_setup(part) or _is_another_frameworks_twin(names, programs[-1]):
         return False
     elif _is_wish(part, names, programs[-1]):
         programs[-1].wishes.append(part)

@@ -97,6 +97,7 @@ _ANOTHER = re.compile(
     r"(?i) (?P<first>(?:with|on|in|for) [^,;]{1,60}?),? (?P<joint>but|and|while|whereas|vs\.?) "
     rf"{_VALUE} (?P<second>(?:with|on|in|for) [^,;]{{1,60}})"
 )
+_AND_ANOTHER = re.compile(rf"(?i) and {_VALUE}(?: respectively)?(?=[.,;]|$)")
 _NOT_AT_ALL = re.compile(r"(?i)(?:\bnever|\bnot|n't)(?: have| really)? $")
 _OUTSIDER = re.compile(r"(?i)\b(?:mathematica|wolfram ?(?:alpha)?|matlab|octave|mpmath|calculator)(?: \w+ly| both)? $")
 _REFERENCE = re.compile(
@@ -180,6 +181,8 @@ def _claims_in(sentence: str, framework: str | None, has_pasted_output: bool) ->
             )
             if claim.role == "expected" or is_sound:
                 yield claim
+            if claim.role == "expected" and (second := _AND_ANOTHER.match(sentence, found.end())):
+                yield Claim(text=_value_of(second), role="expected", in_prose=True)
 
 
 def _pair(text: str, another: re.Match[str]) -> list[Claim]:

@@ -51,6 +51,7 @@ _FEATURE = re.compile(
     r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide)\b(?!.*\b(?:gives|returns|broken)\b)|"
     r"would be (?:\w+ )?(?:nice|good|great|useful|"
     r"helpful)|"
+    r"\bcould (?:you|we|the \w+) (?:\w+ )?(?:add|support|emit|expose|allow|implement)\b|"
     r"please add|any plans? (?:to|for)|\btypo\b|^\W*how (?:to|do|can)\b|功能请求|希望(?:支持|增加)"
 )
 _FEATURE_FORM = re.compile(
@@ -80,6 +81,10 @@ _SPEED = re.compile(
     rf"{_LEAK}|"
     r"(?:cpu|core|processor)s? (?:load|usage|(?:\w+ ){1,2}(?:busy|100 ?(?=%)))|langsam\w*|lent[oae]?)\b|慢|性能|耗时"
 )
+_MEMORY = re.compile(
+    r"(?i)\b(?:(?:resident|host|system|gpu|device) memory(?![ _-](?:format|layout|order))|v?ram|rss|"
+    r"memory (?:climbs|rises|creeps|balloons|goes up|is (?:never|not) (?:freed|released)))\b"
+)
 _CRASH = re.compile(
     r"(?i)\b(?:seg(?:mentation )?fault\w*|sigsegv|core dumped|crash\w*|hangs?(?! (?:over|off|out)\b)|deadlock\w*|"
     r"freezes|illegal (?:instruction|memory)|abort\w*|"
@@ -103,7 +108,8 @@ _REFUSAL = re.compile(
     r"raises|throws|fails|error|rejects|dtype|promot|returns"
 )
 _ABOUT_RESULTS = re.compile(
-    r"(?i)\b(?:differ\w*|accuracy|results?|outputs?|gradients?|loss|values?|round\w*|precision)\b"
+    r"(?i)\b(?:differ\w*|accuracy|results?|outputs?|gradients?|loss|values?|top-?[15]|(?-i:mAP)|bleu|perplexity|predictions?|"
+    r"round\w*|precision)\b"
 )
 _SURPRISE = re.compile(
     r"(?i)\b(?:differ\w*|should|unexpected\w*|instead of|too (?:large|big|small|high|low)|drifts?|depends? on|"
@@ -143,9 +149,9 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
         return False
     has_figures = has_values or any(claim.role == "expected" for claim in claims)
     is_crash = _CRASH.search(title) or _KILLED.search(text)
-    if script and has_figures and not is_crash and not _measures_cost(script, text):
+    if script and has_figures and not is_crash and not _measures_cost(title, script, text, claims):
         return True
-    if _BUILD.search(title) or _CRASH.search(title) or _SPEED.search(title):
+    if _BUILD.search(title) or _CRASH.search(title) or _SPEED.search(title) or _MEMORY.search(title):
         return title_complains and not re.search(
             r"(?i)(?:wrong|incorrect|inconsistent) (?:\w+ )?(?:speed|tim|perf|version|flag|path)", title
         )
@@ -158,8 +164,11 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     return bool(script or claims) or words < MIN_WORDS_TO_JUDGE or len(_ENGLISH.findall(prose)) < words / 20
 
 
-def _measures_cost(script: str, text: str) -> bool:
-    return bool(_COST_CODE.search(script) or _COST.search(text))
+def _measures_cost(title: str, script: str, text: str, claims: list[Claim]) -> bool:
+    """A cost in the prose alone is often an aside: "float64 cures it, but is too slow"."""
+    if _COST_CODE.search(script) or any(_COST.search(claim.text) for claim in claims):
+        return True
+    return bool(_COST.search(text) and (_SPEED.search(title) or _MEMORY.search(title)))
 
 
 def complains_of_values(report: Report) -> bool:

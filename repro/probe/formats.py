@@ -48,6 +48,14 @@ def round_to(values: Array, name: str) -> Array:
         return rounded.astype(values.dtype, copy=False)
 
 
+def other_neighbour(exact: Array, name: str) -> Array:
+    """Of the two values of a numpy format that enclose each exact one, the farther. A value that fits stays."""
+    with np.errstate(all="ignore"):
+        nearest = exact.astype(name)
+        beyond = np.nextafter(nearest, np.where(exact > nearest, np.inf, -np.inf).astype(name))
+        return np.asarray(np.where((exact == nearest) | ~np.isfinite(beyond + nearest), nearest, beyond))
+
+
 def _drop_fraction_bits(values: Array, count: int) -> Array:
     # These formats share float32's exponent, so a carry out of the fraction is the right next binade, or inf.
     bits = values.view(np.uint32)

@@ -26,7 +26,8 @@ def test_the_addition_that_absorbs_a_small_value_is_named(judge, framework):
 def test_an_update_too_small_for_its_weight_is_named(judge):
     script = (
         "w = nd.array([3000.0])\nstep = nd.sqrt(nd.array([2e-9]))\nfor _ in range(5000):\n"
-        "    nd.sgd_update(w, step, lr=1, out=w)\nprint('got', w.asscalar())\nprint('expected', 3000 - 5000 * 2e-9**0.5)"
+        "    nd.sgd_update(w, step, lr=1, out=w)\nprint('got', w.asscalar())\n"
+        "print('expected', 3000 - 5000 * 2e-9**0.5)"
     )
     verdict = judge("It never moves.", script, "got 3000.0\nexpected 2999.77639320225")
     assert (top(verdict)[0], verdict.causes[0].operator) == ("rounding", "sgd_update")

@@ -1,5 +1,8 @@
 """Whole verdicts on output whose first reading would point at the wrong cause."""
 
+import numpy as np
+import pytest
+
 from tests.support.verdicts import top
 
 
@@ -28,6 +31,59 @@ def test_two_statistics_in_a_row_are_not_two_results(judge):
     output = "cpu: max 0.00015, mean 0.00004\ncuda: max 0.03600, mean 0.00900"
     verdict = judge("This is on an A100.", script, output, framework="torch")
     assert (verdict.outcome, top(verdict)) == ("emulated", ("tf32", "likely"))
+
+
+def test_a_narrow_reduction_is_told_from_rounding_on_the_same_inputs(judge):
+    draws = np.random.RandomState(0)
+    left, right = (draws.randn(*shape).astype("float16").astype(float) for shape in ((16, 8192), (8192, 32)))
+    exact, total = left @ right, np.zeros((16, 32), "float16")
+    for part in np.split(np.arange(8192), 8):
+        total += (left[:, part] @ right[part]).astype("float16")
+    script = (
+        "draws = np.random.RandomState(0)\n"
+        "a, b = (torch.tensor(draws.randn(*shape)).half() for shape in ((16, 8192), (8192, 32)))\n"
+        "exact = a.double() @ b.double()\n"
+        "for name, y in (('best', exact.half()), ('mm', torch.mm(a.cuda(), b.cuda()).cpu())):\n"
+        "    print(f'{name} error {(y - exact).abs().mean():.4f}')"
+    )
+    best, split = (np.abs(each - exact).mean() for each in (exact.astype("float16"), total))
+    verdict = judge("On a V100.", script, f"best error {best:.4f}\nmm error {split:.4f}", framework="torch")
+    assert (verdict.outcome, top(verdict)) == ("emulated", ("gemm-mode", "likely"))
+
+
+@pytest.mark.parametrize(
+    ("framework", "script"),
+    [
+        ("torch", "x = torch.tensor([0.1, 0.7])\nprint('gap', abs(x.sum().item() - x.cuda().sum().item()))"),
+        (
+            "mxnet",
+            "x = nd.array([0.1, 0.7])\nprint('gap', abs(x.sum().asscalar() - x.copyto(mx.gpu()).sum().asscalar()))",
+        ),
+    ],
+)
+def test_a_gpu_sum_may_round_the_other_way_unless_it_is_exact(judge, framework, script):
+    verdict = judge("On a T4.", script, "gap 5.9604645e-08", framework=framework)
+    assert (verdict.outcome, top(verdict), verdict.causes[0].operator) == ("emulated", ("rounding", "likely"), "sum")
+    exact = script.replace("0.1, 0.7", "0.25, 0.5")
+    assert judge("On a T4.", exact, "gap 5.9604645e-08", framework=framework).outcome == "needs-gpu"
+
+
+def test_a_second_derivative_is_checked_where_the_first_is_zero(judge):
+    script = (
+        "x = torch.zeros((), dtype=torch.float64, requires_grad=True)\n"
+        "slope, = torch.autograd.grad(x.sinc(), x, create_graph=True)\nprint(torch.autograd.grad(slope, x)[0].item())"
+    )
+    verdict = judge("It is smooth there.", script, "nan", framework="torch")
+    assert (top(verdict), verdict.causes[0].operator) == (("kernel-bug", "confirmed"), "sinc")
+
+
+def test_a_write_to_an_overlapping_view_is_no_operators_fault(judge):
+    script = (
+        "def bump(x):\n    return x.clone().as_strided((3, 2), (1, 1)).add_(1.5)\n"
+        "torch.testing.assert_close(bump(torch.zeros(4)), torch.compile(bump, backend='aot_eager')(torch.zeros(4)))"
+    )
+    verdict = judge("They differ.", script, "AssertionError: Tensor-likes are not close!", framework="torch")
+    assert top(verdict)[0] == "graph-optimization"
 
 
 def test_a_label_before_two_arrays_is_not_compared(judge):

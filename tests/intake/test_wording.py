@@ -109,6 +109,9 @@ def test_card(sentence, gpu, capability):
         ("Sum got worse with the speed flags", "```\n[2.996]\n```", True),
         ("Speed of sum dropped", "It takes 9 ms.\n```\n[3.]\n```", False),
         ("sum holds about 300 MB on the first card", "The results are correct.", False),
+        ("Resident memory climbs in sum", "The job is killed after an hour.", False),
+        ("Export of sum", "The exporter stops at it. Could you add a converter?", False),
+        ("Sum of ones is not 3 on an A100-40GB", "```\n[2.996]\n```\nfloat64 is slow, far too slow.", True),
         ("sum hangs on two GPUs", "The process never returns.", False),
     ],
 )
@@ -126,6 +129,7 @@ def test_numerical(title, sentence, numerical):
         ("A count cannot become inf, and it never returns 0.", []),
         ("It does not give 3, it gives 4.", [("got", "4")]),
         ("I did not expect nan.", []),
+        ("Plain numpy gives `[1.5]` and `[2.5]`.", [("expected", "[1.5]"), ("expected", "[2.5]")]),
         ("My desktop prints 3. On the server I get nonsense.", [("expected", "3")]),
         ("Locally it gives 3, but in CI it gives nan.", [("expected", "3"), ("got", "nan")]),
         ("On Linux it gives 4. That is wrong on Linux.", [("got", "4")]),

@@ -15,6 +15,10 @@ from repro.probe.observe.gaps import Gaps
         ("print('%g against %g' % ((a - b).max(), a.max()))", 1),
         ("print(abs(a - a.T).max())", 1),
         ("def gap(a, b): return abs(a - b).max()\nprint(gap(a, b))", 1),
+        ("print((a == b).float().mean().item())", 0),
+        ("hits = np.isclose(a, b).sum()\nprint(hits, abs(a - b).max())", 1),
+        ("print((a != b).sum(), (~np.isclose(a, b)).sum())", 2),
+        ("print((a == b).all())", 1),
         ("def growth(a, b): return a * a - b * b\nprint(growth(a, b))", 0),
     ],
 )

@@ -71,7 +71,7 @@ def _from_figures(report: Report, pasted: Pasted, baseline: Run, audited: Callab
         pasted.constants += [row.values for row in pasted.again.values()]
         found = present_in(candidates(pasted, pasted.got, rows), pasted.got, pasted.on_cpu)
     if found:
-        return WrongFigures(pasted.got, found, rows)
+        return WrongFigures(pasted.got, found, rows, gemms=baseline.trace.posed_gemms)
     same = SameFigures(pasted.got, rows)
     matched = same.read(baseline).state is State.SHOWS
     if (fault := audited().fault) and (matched or not fault.is_marginal):

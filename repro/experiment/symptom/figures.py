@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from repro.experiment.run import Run
+from repro.experiment.cell import Role
+from repro.experiment.run import Run, Site
 from repro.experiment.symptom.alignment import OTHER_PROCESSOR_SLACK, Rows
 from repro.experiment.symptom.base import GROSS, Reading, Symptom, compared_gap, fits, rounding_level
 from repro.experiment.symptom.discrepancy import DEFINITE, Discrepancy, Kind
@@ -19,6 +20,7 @@ GARBAGE = 1e15  # a gap this large says nothing of the values' own size
 # Pairs this close to the closest are the ones that the reporter meant to agree.
 SAME_ORDER = 100
 MAX_SHOWN_CHARS = 70
+SAME_INPUTS_FACTOR = 2.2  # the largest gap may be one step of the type here, and two there
 OTHER_ORDER = 30  # unseeded inputs do not move a result's size this many times
 COUNTS_NOT_FINITE = re.compile(r"(?<![a-z])(?:is|has|any|num|n)?(?:nan|inf|finite)s?(?![a-z])", re.IGNORECASE)
 UNITS = {Kind.GAP: "gap", Kind.NOT_FINITE: "", Kind.TRUTH: "", Kind.CONSTANT: ""}
@@ -50,8 +52,11 @@ class PrintedSymptom(Symptom):
 class WrongFigures(PrintedSymptom):
     """The pasted rows, and the discrepancies that make them wrong."""
 
-    def __init__(self, pasted: Rows, found: list[Discrepancy], baseline: Rows, stated: bool = True) -> None:
-        self.keys, self.stated = list(pasted), stated
+    def __init__(
+        self, pasted: Rows, found: list[Discrepancy], baseline: Rows, stated: bool = True, gemms: Sequence[Site] = ()
+    ) -> None:
+        """`gemms` are those on the posed GPU."""
+        self.keys, self.stated, self._gemms = list(pasted), stated, gemms
         self._pasted, self._baseline, self._all = pasted, baseline, found
         self._definite = [each for each in found if each.kind in DEFINITE]
         self._guessed = [each for each in found if each.kind not in DEFINITE]
@@ -115,12 +120,23 @@ class WrongFigures(PrintedSymptom):
             return size > 0
         if discrepancy.kind is Kind.EXPECTED and not self._same_inputs(rows):
             return False
+        if discrepancy.kind is Kind.GAP and self._is_short_of_a_narrow_sum(size, discrepancy.reported or 0, run):
+            return False
         # A relative gap ends at 1, so by itself it cannot tell noise from a GPU's far larger error.
-        if discrepancy.kind in (Kind.PAIR, Kind.COLUMNS, Kind.CPU) and run.trace.posed_gemms:
+        if discrepancy.kind in (Kind.PAIR, Kind.COLUMNS, Kind.CPU) and self._gemms:
             ours, theirs = (magnitude(*(each[key].values for key in discrepancy.keys)) for each in (rows, self._pasted))
             if ours * OTHER_ORDER < theirs:
                 return False
         return fits(size, discrepancy.reported or 0, run.cell)
+
+    def _is_short_of_a_narrow_sum(self, size: float, reported: float, run: Run) -> bool:
+        """In half precision such a sum errs only a few times more than rounding. On the same inputs, that tells."""
+        is_half = any({"float16", "bfloat16"} & set(site.dtypes) for site in self._gemms)
+        if not is_half or any(switch.role is Role.GEMM for switch in run.cell.switches):
+            return False
+        precise = [key for key, row in self._pasted.items() if row.kind == "real" and all(row.precision)]
+        is_seeded = any(matches(self._baseline[key], self._pasted[key]) for key in precise)
+        return is_seeded and size * SAME_INPUTS_FACTOR < reported
 
     def _same_inputs(self, rows: Rows) -> bool:
         """Expected figures mean nothing for other inputs: unless they are a constant, some must have been hit."""

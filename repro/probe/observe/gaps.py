@@ -15,6 +15,7 @@ KEEPS_GAP = frozenset(
     float format int item max maximum mean median min nanmax norm numpy print ravel repr round sqrt square std str sum
     tolist""".split()  # noqa: SIM905
 )
+TALLIES = frozenset(["mean", "average", "sum", "count_nonzero"])
 NOT_A_RESULT = re.compile(r"(?i:loss|cost|time|clock|perf_counter)|^(t\d?|tic|toc|start|end|begin)$")
 LITERALS = ("Constant", "Num", "Str", "NameConstant")
 # How many assignments may lie between a comparison and the statement that shows it.
@@ -44,6 +45,20 @@ def _is_comparison(node: ast.AST) -> bool:
         is_equality = len(node.ops) == 1 and isinstance(node.ops[0], (ast.Eq, ast.NotEq))
         return is_equality and _are_results(node.left, node.comparators[0])
     return is_closeness_call(node)
+
+
+def _tallies_agreement(node: ast.AST) -> bool:
+    """As `(a == b).mean()` does, which is largest where there is no gap."""
+    if not isinstance(node, ast.Call) or called_name(node) not in TALLIES:
+        return False
+    inner = _carriers(node)
+    while inner and not any(map(_is_comparison, inner)):
+        inner = [part for each in inner if not isinstance(each, ast.UnaryOp) for part in _carriers(each)]
+    return any(
+        is_closeness_call(each) or (isinstance(each, ast.Compare) and isinstance(each.ops[0], ast.Eq))
+        for each in filter(_is_comparison, inner)
+        if called_name(each) != "not_equal"
+    )
 
 
 def _carriers(node: ast.AST) -> list[ast.AST]:
@@ -97,6 +112,8 @@ class Gaps:
         if _is_comparison(node):
             return {node}
         found: set[ast.AST] = set()
+        if _tallies_agreement(node):
+            return found
         if isinstance(node, ast.Name) or (isinstance(node, ast.Call) and isinstance(node.func, ast.Name)):
             found |= self._named.get(called_name(node), set())
         for part in _carriers(node):

@@ -8,8 +8,8 @@ import mxnet as mx
 import numpy as np
 
 from ...context import Context
-from ...formats import Array, round_to
-from .kinds import CASTS, COPIES, GPU_HALF_KERNELS, ROUNDED_GEMMS, contraction_axes, is_gemm, is_random
+from ...formats import Array, other_neighbour, round_to
+from .kinds import CASTS, COPIES, GPU_HALF_KERNELS, ROUNDED_GEMMS, SUMS, contraction_axes, is_gemm, is_random
 from .operators import GradientTap, Op, call, cast, is_float, overwrite, plain_copy, to_numpy, type_name
 from .widening import Widener
 
@@ -61,6 +61,9 @@ class GpuArithmetic:
                 self._context.missed(op.name)
             else:
                 self._context.acted("exact_gpu", op.name)
+                if self._context.options.get("other_way") and dtype == "float32" and SUMS.search(op.name):
+                    overwrite(outputs[0], other_neighbour(to_numpy(outputs[0]), dtype).astype(np.float64))
+                    self._context.acted("other_way", op.name)
         if outputs is None and dtype in ("float16", "bfloat16") and op.name in GPU_HALF_KERNELS:
             outputs = self._widener.run(op, "float32")
         return outputs and [narrowed(array, dtype) for array in outputs]

@@ -19,6 +19,7 @@ FUSED_GEMMS = re.compile(r"RNN|einsum|interleaved_matmul|_linalg_(syrk|trmm)|Def
 # A GPU has float16 kernels for these, and a CPU lacks them in some release or build.
 GPU_HALF_KERNELS = ROUNDED_GEMMS | {"RNN", "Pooling", "LRN"}
 CUDNN_OPTIONAL = frozenset(["Convolution", "Deconvolution", "Pooling", "BatchNorm", "BilinearSampler"])
+SUMS = re.compile(r"^(_npi?_)?(sum|nansum|mean|prod|norm|dot)$")
 CASTS = frozenset(["Cast", "amp_cast", "amp_multicast"])
 COPIES = frozenset(["_copyto", "_copy", "_npi_copyto"])
 BATCH_NORMS = re.compile(r"BatchNorm")

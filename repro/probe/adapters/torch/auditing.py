@@ -25,6 +25,7 @@ from .operators import (
     is_dense,
     is_float,
     map_values,
+    overlaps_itself,
     tensors_in,
     to_numpy,
     type_name,
@@ -220,6 +221,7 @@ class Audit:
             or active_transforms()  # a copy made here would be transformed
             or sum(t.numel() for t in tensors) > MAX_ELEMENTS
             or not _has_float64_twin(op)
+            or any(map(overlaps_itself, op.destinations))
         ):
             return self._unchecked(op, proceed(op))
         call, state = TorchCall(op, self._placement), _generator_states()

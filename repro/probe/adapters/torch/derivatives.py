@@ -83,7 +83,10 @@ def _check_orders(
         spread = max(abs(slope), abs(got) if np.isfinite(got) else 0, 1e-300)
         doubt += NOISE * terms / step
         if not doubt < 0.1 * spread:  # a kink, a step or a flat: any answer is allowed
-            return check
+            if not abs(got) <= 10 * doubt:
+                return check
+            lower = higher  # at the top of a hill, the next order still has a right answer
+            continue
         error = abs(got - slope) / spread if np.isfinite(got) else float("inf")
         allowed = TOLERANCE + 10 * doubt / spread
         name = f"{'-over-'.join(reversed(modes[: order + 1]))}-mode {ORDINALS[order]}"

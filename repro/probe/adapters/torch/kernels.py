@@ -10,15 +10,17 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ...context import Context
+from ...formats import other_neighbour
 from . import flags, gemms
 from .device import CPU, Placement
 from .generators import GpuGenerator
 from .kinds import ATTENTION, RNNS
 from .modes import Modes
-from .operators import HALF_TYPES, Op, Proceed, tensors_in
+from .operators import HALF_TYPES, Op, Proceed, map_values, tensors_in
 
 KEYS = torch._C.DispatchKey
 SCANS = {"cumsum": torch.add, "cumprod": torch.mul}
+SUMS = ("sum", "mean", "nansum", "dot", "vdot", "mv", "mm", "prod", "linalg_vector_norm", "norm", "var", "std")
 OPENED_KERNELS = ("_euclidean_dist", "_trilinear")
 
 
@@ -185,6 +187,10 @@ class Kernels(TorchDispatchMode):  # type: ignore[misc]
                 result[0].copy_(exact[0])
         elif about.name in SCANS and args[0].dim():
             result = _scanned(SCANS[about.name], args[0], args[1])
+        elif self._context.options.get("other_way") and dtype == torch.float32 and about.name in SUMS:
+            exact = kernel(*map_values(args, lambda each: each.double()), **kwargs)
+            result = torch.from_numpy(other_neighbour(exact.numpy(), "float32"))
+            self._context.acted("other_way", self.site.operator)
         else:
             result = gemms.through(
                 torch.float32 if dtype in HALF_TYPES and about.name in gemms.FACTORS else torch.float64,

@@ -109,6 +109,16 @@ def is_dense(tensor: Any) -> bool:
     return plain_class and tensor.layout == torch.strided and not special and not is_transformed(tensor)
 
 
+def overlaps_itself(tensor: Any) -> bool:
+    """Two of its elements may share an address, so that writing to it has no one right result."""
+    reach = 1
+    for stride, size in sorted(pair for pair in zip(tensor.stride(), tensor.shape) if pair[1] > 1):
+        if stride < reach:
+            return True
+        reach += stride * (size - 1)
+    return False
+
+
 def is_transformed(tensor: Any) -> bool:
     """Inside `vmap` or `torch.func.grad`."""
     return bool(torch._C._functorch.is_functorch_wrapped_tensor(tensor))
