@@ -28,7 +28,7 @@ NOT_RUN = {
     r"make test|\.ci/run": "runs this test",
     r"make lint": "`.ci/run` runs it after the tests",
     r"make (lock|sample-comments)": "rewrites a tracked file",
-    r"make (accuracy|bench|bisection|burst|faults|minimising|service-delay)( .*)?": "measures, for minutes",
+    r"make (accuracy|bench|bisection|burst|faults|minimising|releases|service-delay)( .*)?": "measures, for minutes",
     r"(\.venv/bin/)?python -m benchmarks\..*": "measures, for minutes",
     r"pip install (\.|git\+\S+)": "takes minutes, so `make test-install` runs it; test_install.py installs a wheel",
     r"python (-c|script\.py)": "stands for a reporter's command",
