@@ -1,6 +1,6 @@
 """Judges the causes in turn. A pure function of the stored runs, which also says which runs it lacks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from repro.causes.base import Case, Excluded, Shown
 from repro.causes.registry import IN_ORDER, CauseModule
@@ -10,6 +10,7 @@ from repro.experiment.search import Search, search
 from repro.verdict import Cause, CauseId, Confidence, Exclusion
 
 STRENGTH = [Confidence.SUSPECTED, Confidence.LIKELY, Confidence.CONFIRMED]
+NO_VALUE = "The error names no value and no type, so the fault may not be a numerical one."
 
 
 @dataclass
@@ -106,6 +107,8 @@ def _judge(module: CauseModule, case: Case, diagnosis: Diagnosis) -> bool:
         diagnosis.ruled_out.append(Exclusion(id=module.ID, reason=judgement.reason))
     if not isinstance(judgement, Shown):
         return False
+    if not case.evidence.symptom.is_about_values and module.ID is not CauseId.UNSUPPORTED_DTYPE:
+        judgement = replace(judgement, evidence=(*judgement.evidence, NO_VALUE), at_most=Confidence.SUSPECTED)
     diagnosis.ruled_out = [each for each in diagnosis.ruled_out if each.id is not module.ID]
     rival_open = bool(diagnosis.open or diagnosis.causes)
     confidence = min(judgement.at_most, _ceiling(case, rival_open), key=STRENGTH.index)

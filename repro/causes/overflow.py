@@ -118,4 +118,5 @@ def _integer_overflow(case: Case, wide: Tally) -> Shown:
         if tally.cured or (tally.maybe_right and tally.signatures == wide.signatures):
             wraps = f"`{site.operator}` wraps around in {site.dtypes[0]}."
             return Shown((wraps, cure), at_most, site.operator, site.line)
-    return Shown(("An integer wraps around.", cure), at_most)
+    widened = list(wide.runs[0].trace.acted.get(switch.counts or "", ()))
+    return Shown(("An integer wraps around.", cure), at_most, widened[0] if len(widened) == 1 else None)

@@ -72,7 +72,10 @@ RECIPES = {
     "jax": Recipe(
         "jax",
         oldest="0.4.18",
-        rules=(Rule("", requires=("jaxlib<={release}",)), Rule("<0.4.26", numpy="<2", requires=("scipy<1.12",))),
+        rules=(
+            Rule("", requires=("jaxlib<={release}", "scipy")),  # the audit's reference; newer releases do without it
+            Rule("<0.4.26", numpy="<2", requires=("scipy<1.12",)),
+        ),
     ),
     "onnxruntime": Recipe(
         "onnxruntime",

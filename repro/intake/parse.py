@@ -11,6 +11,7 @@ from repro.intake.environment import read_environment
 from repro.intake.files import find_attachments
 from repro.intake.frameworks import framework_of
 from repro.intake.listing import Segment, lines_of
+from repro.intake.measured import measured_claims
 from repro.intake.notebook import read_code
 from repro.intake.programs import Program
 from repro.intake.quoted import quoted_claims
@@ -77,6 +78,8 @@ def parse_report(
     claims += with_section_roles(prose_claims(told_in, framework, has_pasted_output), own, framework)
     if script and script.tree and not has_pasted_output:
         claims += quoted_claims(told_in, script.tree, claims)
+    if not any(claim.role == "got" for claim in claims):
+        claims += measured_claims(told_in, source, claims)
     claims += remarked_expectations(source, claims)
     claims = disown_expected(claims, prose_claims(sentences[:1], framework, has_pasted_output=False))
     if cues.device_in_code(source) and gpu_is_the_reference(sentences, claims, source):

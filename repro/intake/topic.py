@@ -27,6 +27,10 @@ _NEVER_NUMERICAL = frozenset(
         "NameError",
     }
 )
+_ABOUT_A_NAME = re.compile(
+    r"(?i)\b(?:missing|unexpected|unknown|unrecogni[sz]ed|no such|has no) (?:\w+ ){0,2}"
+    r"(?:key|keyword|argument|attribute|parameter|name)s?\b|\bis missing in\b"
+)
 _WRONG_VALUE = re.compile(
     r"(?i)\b(?:(?:wrong|incorrect)(?:ly)?(?! number of (?:input|output|arg|param|dim))|inaccura\w+|"
     r"inconsisten\w+\b(?! behaviou?r)|mismatch\w*|discrepanc\w+|nans?|infs?|"
@@ -130,6 +134,11 @@ def is_numerical_error(raised: Raised) -> bool:
     return bool(_DTYPE.search(head) or _COMPARISON.search(head))
 
 
+def _may_come_of_a_value(raised: Raised) -> bool:
+    """A wrong index or count can raise. No value renames a key or an argument."""
+    return raised.type not in _NEVER_NUMERICAL and not _ABOUT_A_NAME.search(raised.message[:500])
+
+
 def is_numerical(title: str, prose: str, text: str, script: str | None, claims: list[Claim]) -> bool:
     """The strongest evidence decides: the title, then a pasted exception, then the balance of the prose."""
     errors = [claim.raised for claim in claims if claim.raised]
@@ -145,7 +154,7 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
         return False
     if any(map(is_numerical_error, errors)):
         return not re.search(r"(?i)feature request|\[feature", title)
-    if errors and not (has_values and complaints) and not (title_complains and errors[0].type not in _NEVER_NUMERICAL):
+    if errors and not (has_values and complaints) and not (title_complains and _may_come_of_a_value(errors[0])):
         return False
     has_figures = has_values or any(claim.role == "expected" for claim in claims)
     is_crash = _CRASH.search(title) or _KILLED.search(text)

@@ -124,3 +124,16 @@ def test_a_script_that_only_observing_breaks_is_the_bots_fault(judge):
     verdict = judge("It should be 2.", script, "1.5")
     assert verdict.outcome == "error"
     assert not verdict.missing
+
+
+def test_an_error_about_no_value_gets_no_confident_cause(judge):
+    script = "net = torch.compile(nn.Sequential(nn.Linear(2, 2)))\nprint(net[0])"
+    error = "TypeError: 'OptimizedModule' object is not subscriptable"
+    verdict = judge("The layer is lost.", script, error, framework="torch")
+    assert top(verdict) == ("graph-optimization", "suspected")
+
+
+def test_the_one_operator_that_wrapped_is_named_though_it_was_given_a_list(judge):
+    output = "got 1864712049423024128"
+    verdict = judge("It should be 1e22.", "print('got', np.prod([100] * 11))", output, framework="numpy")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("overflow", "prod")

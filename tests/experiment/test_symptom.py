@@ -231,3 +231,20 @@ def test_what_follows_a_nan_that_the_script_made_is_no_fault():
 def test_a_count_is_read_as_how_many_are_wrong(line, wrong):
     (row,) = split_rows(line)
     assert (row.values, row.gap) == ((wrong,), True)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "4096 rows -> 7 wrong",
+        "7 bad entries at size 4096",
+        "step 4096 wrong: 7",
+        "n 4096 mismatches 7",
+        "7 wrong 4096 right",
+        "errors: 7, size 4096",
+        "size 4096, wrong rows in the output: 7",
+    ],
+)
+def test_a_size_beside_a_count_of_faults_is_no_fault(line):
+    (row,) = split_rows(line)
+    assert [row.values[at] for at in row.gap_columns] == [7]

@@ -300,6 +300,8 @@ def test_a_card_in_a_dump_wins_unless_the_prose_blames_another(sentence, card):
         ("It refuses", "RuntimeError: Input type (torch.HalfTensor) and weight type (torch.FloatTensor) differ", True),
         ("No session", "RuntimeError: NOT_IMPLEMENTED : Could not find an implementation for Erf(13) node", True),
         ("Wrong number of inputs", "(3,)\nValueError: Operator expects 2 inputs, but got 1", False),
+        ("Inconsistent names after export", "KeyError: unknown parameter name 'fc0_bias'", False),
+        ("argmax is wrong on long rows", "IndexError: index 70000 is out of range", True),
     ],
 )
 def test_an_error_is_numerical_if_it_is_about_a_type(title, error, numerical):
@@ -376,3 +378,17 @@ def test_a_fixed_matrix_is_no_cure():
 @pytest.mark.parametrize(("title", "numerical"), [("Softmax leaks gradient", True), ("Softmax leaks", False)])
 def test_only_some_leaks_are_of_memory(title, numerical):
     assert read("```\n0.25\n```", title).numerical is numerical
+
+
+@pytest.mark.parametrize(
+    ("sentence", "claims"),
+    [
+        ("On the T4 it's 2.9999981, on CPU 3.0000002.", [("2.9999981", "gpu"), ("3.0000002", "cpu")]),
+        ("| card | sum |\n|---|---|\n| RTX 3090 | 2.9999981 |", [("2.9999981", "gpu")]),
+        ("It takes 12.345678 ms with driver 535.10405.", []),
+        ("With an input of 0.3333333 it is off. The exact sum is 0.9999999.", []),
+        ("It is near 2.99.", []),
+    ],
+)
+def test_a_figure_with_many_digits_was_copied_from_a_run(sentence, claims):
+    assert [(claim.text, claim.device) for claim in read(sentence).claims if claim.role == "got"] == claims

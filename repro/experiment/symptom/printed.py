@@ -30,7 +30,9 @@ SIZE_WORDS = re.compile(r"value|scale|ref|magnitude|size|tol|loss|output|result|
 COUNT_WORDS = re.compile(r"\b(?:bad|wrong|fail|corrupt|broken|incorrect|missing|duplicat)", re.IGNORECASE)
 DISTINCT = re.compile(r"\b(?:distinct|unique) (?:results|outputs|answers|sums|hashes|gradients|losses)", re.IGNORECASE)
 GOOD_WORDS = re.compile(r"\b(?:ok|correct|right|match|agree|equal|identical|passed|counted|kept)", re.IGNORECASE)
-BAD_WORDS = re.compile(rf"{COUNT_WORDS.pattern}|{GAP_WORDS.pattern}|\b(?:not|no|zeros?)\b|n't", re.IGNORECASE)
+FAULT_WORDS = re.compile(rf"{COUNT_WORDS.pattern}|{GAP_WORDS.pattern}", re.IGNORECASE)
+BREAK = re.compile(r"[,;|(]|\b(?:in|at|of|for|with|among|after)\b(?!.*[:=])")
+BAD_WORDS = re.compile(rf"{FAULT_WORDS.pattern}|\b(?:not|no|zeros?)\b|n't", re.IGNORECASE)
 # NaN or inf as a word of the label, as in "has nan: 3".
 NAMED_VALUE = re.compile(
     r"\b(?:nan|inf)s?\b(?= ?[:?]|[a-z /-]{0,40}[:?](?! *\[?[-+]?\d*\.\d)| (?:count|in|values?|entries)\b)",
@@ -124,6 +126,8 @@ def _read_row(line: str, gaps: int) -> PrintedRow | None:
         columns = ()
     elif kind == "real" and len(values) > 1 and "[" not in line:
         columns = _gap_columns(line, values, max(0, gaps - len(truths)))
+    elif kind == "count" and len(values) > 1 and "[" not in line:
+        columns = _counted_columns(line) or columns
     return PrintedRow(
         text=text,
         words=frozenset(re.findall(r"[^\W\d]\w*", label.lower())) - {"array", "tensor", "devicearray", "np"},
@@ -150,6 +154,19 @@ def _gap_columns(line: str, values: tuple[float, ...], gaps: int) -> tuple[int, 
     by_size = sorted(range(len(values)), key=lambda index: abs(values[index]))
     stand_out = abs(values[by_size[gaps - 1]]) * SMALLER_THAN_VALUES <= abs(values[by_size[gaps]])
     return tuple(sorted(by_size[:gaps])) if stand_out else named
+
+
+def _counted_columns(line: str) -> tuple[int, ...]:
+    """The numbers that a word such as "wrong" belongs to. The others are a size or a step."""
+    first, *between, last = NUMBER.split(line)
+    words_trail = bool(re.search(r"[^\W\d]", last))
+    columns = []
+    for at, label in enumerate([first, *between, last]):
+        for word in FAULT_WORDS.finditer(label):
+            before, after = label[: word.start()], label[word.end() :]
+            leads = not BREAK.search(after) and (not words_trail or BREAK.search(before) or re.search("[:=]", after))
+            columns.append(at if at == 0 or (leads and at <= len(between)) else at - 1)
+    return tuple(sorted(set(columns)))
 
 
 def _half_unit(token: str) -> float:

@@ -9,6 +9,7 @@ from repro.experiment.symptom.base import Reading, Symptom, compared_gap, fits
 from repro.experiment.symptom.printed import split_rows
 from repro.figures import figure
 from repro.intake.report import Raised
+from repro.intake.topic import is_numerical_error
 from repro.sandbox.protocol import Ending
 from repro.verdict import State
 
@@ -93,7 +94,7 @@ class OperatorError(Symptom):
 
     def __init__(self, pasted: Raised) -> None:
         self._words = _words(headline(pasted.message, limit=1000))
-        self._type = pasted.type
+        self._type, self.is_about_values = pasted.type, is_numerical_error(pasted)
         self.reported = f"raises `{pasted.type}`"
         self.description = f"the script raises `{pasted.type}: {headline(pasted.message)}`"
 
