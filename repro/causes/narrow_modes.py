@@ -5,24 +5,28 @@ from dataclasses import replace
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, still_wrong
 from repro.causes.gpu_probe import probed_formats
 from repro.experiment.cell import Role
+from repro.experiment.evidence import Evidence
 from repro.experiment.symptom.base import EMULATED_FACTOR
 from repro.experiment.tally import Tally
 from repro.figures import counted
-from repro.intake.report import Report, Trial
+from repro.intake.report import Trial
 from repro.verdict import Confidence, State
 
 LARGEST_NARROWING = 0.1  # of an operator's result
 TF32_OFF = ("NVIDIA_TF32_OVERRIDE=0", "tf32-off")
 
 
-def tf32_trial(report: Report) -> Trial | None:
-    return next((trial for trial in reversed(report.trials) if trial.setting in TF32_OFF), None)
+def _tf32_trial(evidence: Evidence) -> Trial | None:
+    """A flag that does not reach this script's GEMMs says nothing by failing to cure it."""
+    trials = (trial for trial in reversed(evidence.report.trials) if trial.setting in TF32_OFF)
+    reaches = evidence.framework.turns_tf32_off
+    return next((trial for trial in trials if trial.cured or reaches(evidence.situation, trial.quote)), None)
 
 
-def _against(report: Report, tally: Tally) -> str | None:
+def _against(evidence: Evidence, tally: Tally) -> str | None:
     """What the reporter's own experiments say against a mode."""
-    mode, trial = tally.cell.switches[0], tf32_trial(report)
-    probed = set(probed_formats(report.text).values()) - {"float32"}
+    mode, trial = tally.cell.switches[0], _tf32_trial(evidence)
+    probed = set(probed_formats(evidence.report.text).values()) - {"float32"}
     if probed and mode.input_format and mode.input_format not in probed:
         return f"the reporter's probe shows {' and '.join(sorted(probed))} inputs"
     if trial and trial.cured != (mode.role is Role.TF32):
@@ -39,14 +43,14 @@ def judge_mode(case: Case, role: Role) -> Judgement:
             Excluded("it shows without any narrowed arithmetic") if case.evidence.framework.poses_gpu(report) else None
         )
     fitting = emulation.of_role(role)
-    standing = [tally for tally in emulation.fitting if not _against(report, tally)]
+    standing = [tally for tally in emulation.fitting if not _against(case.evidence, tally)]
     if not fitting:
         tried = [
             each for each in emulation.tried if each.cell.switches[0].role is role and each.state is not State.INERT
         ]
         return Excluded(f"emulated: {case.result(tried[0])}") if tried else None
     if not (mine := [tally for tally in fitting if tally in standing]):
-        return Excluded(_against(report, fitting[0]) or "")
+        return Excluded(_against(case.evidence, fitting[0]) or "")
     rivals = [tally for tally in standing if tally.cell.switches[0].role is not role]
     if case.evidence.symptom.size is not None and any(each.cell.switches[0].role is Role.REORDER for each in rivals):
         return Excluded("another rounding order alone gives a gap of the reported size")
@@ -81,7 +85,7 @@ def _evidence_for(case: Case, tally: Tally, tried: int) -> Shown:
     )
     if floor and floor.completed:
         sentences.append(f"The noise floor, with nothing narrowed: {case.result(floor)}.")
-    if (trial := tf32_trial(evidence.report)) and trial.cured:
+    if (trial := _tf32_trial(evidence)) and trial.cured:
         sentences.append("The reporter saw it go with TF32 turned off, which changes no other mode.")
     if mode.input_format in probed_formats(evidence.report.text).values():
         sentences.append(f"The reporter's probe shows {mode.input_format} inputs on their card.")
@@ -104,7 +108,7 @@ def _evidence_for(case: Case, tally: Tally, tried: int) -> Shown:
 
 def _doubts(case: Case, rivals: list[Tally]) -> tuple[str, ...]:
     report, symptom = case.evidence.report, case.evidence.symptom
-    probed, trial = set(probed_formats(report.text).values()), tf32_trial(report)
+    probed, trial = set(probed_formats(report.text).values()), _tf32_trial(case.evidence)
     doubts = []
     if rivals:
         doubts.append(f"Another mode fits as well ({rivals[0].label}), and a CPU cannot tell the two apart.")

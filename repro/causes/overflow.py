@@ -20,6 +20,7 @@ WORKAROUND = "Run the operator in a wider type, or rescale its input."
 TOTAL_LOSS = 0.9
 MAX_INTEGER_SITES = 8
 IN_PLACE = re.compile(r"[-+*]=")
+NAMES_INF = re.compile(r"\binf\b")
 DEPENDS_ON_TYPE = re.compile(
     r"random|rng|\.view\(|bytes|buffer|itemsize|strides|iinfo|bit|astype|~|<<|>>|float", re.IGNORECASE
 )
@@ -42,7 +43,7 @@ def _in_operator(case: Case, check: Check) -> Judgement:
     cure, tried = case.first_cure(Role.WIDER)
     verb = "loses a value to zero: it is too small for" if check.status == "underflow" else "leaves the range of"
     sentences = [f"{describe(check)} {verb} {check.dtype}."]
-    if cure is None and tried and case.is_not_finite and (tried[0].maybe_right or _is_finite(tried[0])):
+    if cure is None and tried and case.is_not_finite and (tried[0].maybe_right or _is_finite(case, tried[0])):
         cure = case.evidence.reread(tried[0], State.ABSENT)
     if cure is None and tried and check.status == "range" and check.operator in tried[0].runs[0].trace.missed:
         return blame(check, *sentences, "It has no float64 kernel to try.", at_most=Confidence.LIKELY)
@@ -55,9 +56,15 @@ def _in_operator(case: Case, check: Check) -> Judgement:
     return blame(check, *sentences, workaround=accumulator.cell.switches[-1].workaround if accumulator else "")
 
 
-def _is_finite(tally: Tally) -> bool:
-    values = [value for row in rows_of(tally.runs[0].outputs).values() for value in row.values]
-    return tally.state is State.OTHER and bool(values) and all(map(math.isfinite, values))
+def _is_finite(case: Case, wide: Tally) -> bool:
+    """But for an inf that the script wrote itself, once the NaNs beside it are gone."""
+    before, after = (
+        [value for row in rows_of(tally.runs[0].outputs).values() for value in row.values]
+        for tally in (case.anchor.tally, wide)
+    )
+    if any(map(math.isnan, before)) and NAMES_INF.search(case.evidence.report.script or ""):
+        after = [now for was, now in zip(before, after, strict=False) if not (math.isinf(now) and was == now)]
+    return wide.state is State.OTHER and bool(after) and all(map(math.isfinite, after))
 
 
 def _in_no_operator(case: Case, audited: Run) -> Judgement:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe_fault, still_wrong
-from repro.experiment.cell import Role
+from repro.experiment.cell import Role, Switch
 from repro.experiment.run import Check
 from repro.experiment.tally import Tally
 from repro.verdict import Confidence, State
@@ -52,7 +52,7 @@ def judge_path(case: Case, role: Role) -> Judgement:
         doubt = "Every operator was within its bound, so rounding that the script amplifies is not ruled out."
         return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, workaround=workaround)
     made = _first_nan_that_goes(case, cure) if case.is_not_finite else None
-    located = blame(made) if made else _locate(case, role)
+    located = blame(made) if made else _locate(case, role, cure)
     return replace(located, evidence=(case.cure(cure),), workaround=workaround)
 
 
@@ -99,13 +99,20 @@ def _right_by_audit(case: Case, tried: list[Tally]) -> Tally | None:
     return None
 
 
-def _locate(case: Case, role: Role) -> Shown:
+def _locate(case: Case, role: Role, cure: Tally) -> Shown:
     """The audit's reads hid the fault. So reroute one kind of operator at a time, and see which cures it."""
     operators = dict.fromkeys(site.operator for site in case.evidence.baseline.trace.sites)
     suspects = [name for name in operators if case.evidence.framework.has_other_kernel(name)]
     for switch in case.evidence.switches(role if role is Role.LAYOUT else Role.WIDER)[:1]:
         for name in reversed(suspects[-MAX_SUSPECTS:]):
-            alone = switch.narrowed(f"`{name}` only", operator=name).model_copy(update={"role": Role.LOCATE})
-            if case.evidence.first_cure(case.anchor, [alone])[0]:
+            if _cures_alone(case, switch, name):
                 return Shown((), operator=name, line=case.line_of(name))
-    return Shown(())
+    switch = cure.cell.switches[-1]
+    copied = list(cure.runs[0].trace.acted.get(switch.counts or "", ())) if role is Role.LAYOUT else []
+    enough = [name for name in copied if len(copied) <= MAX_SUSPECTS and _cures_alone(case, switch, name)]
+    return Shown((), operator=enough[0], line=case.line_of(enough[0])) if len(enough) == 1 else Shown(())
+
+
+def _cures_alone(case: Case, switch: Switch, operator: str) -> bool:
+    alone = switch.narrowed(f"`{operator}` only", operator=operator).model_copy(update={"role": Role.LOCATE})
+    return case.evidence.first_cure(case.anchor, [alone])[0] is not None

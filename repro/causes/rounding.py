@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, blame, describe, still_wrong
+from repro.causes.distances import both_sides_err_alike, describe_distances, worst_comparison
 from repro.causes.lost_digits import where_digits_are_lost
 from repro.experiment.cell import Role
-from repro.experiment.run import Check, Comparison, Run
+from repro.experiment.run import Check, Run
 from repro.experiment.symptom.base import GROSS, narrowest_type, rounding_level
-from repro.experiment.symptom.printed import distance, magnitude, rows_of
 from repro.experiment.tally import Tally
 from repro.figures import figure, rounded_up
 from repro.verdict import CauseId, Confidence, State
@@ -21,7 +21,6 @@ WORKAROUND = "Use a wider type where more digits are needed."
 LAST_DIGITS = 1e-14
 SHRINKS = 1000
 MAGNIFIED = 30
-MAX_ANSWERS_SHOWN = 3
 
 
 def judge(case: Case) -> Judgement:
@@ -45,15 +44,18 @@ def judge(case: Case) -> Judgement:
     paths = (
         (Role.BACKEND, Role.LAYOUT) if graph_checked and not audited.fault else (Role.GRAPH, Role.BACKEND, Role.LAYOUT)
     )
-    if not case.is_noise and not stalled and not _nan_is_due(case) and (other := case.first_cure(*paths)[0]):
+    run = case.anchor.tally.runs[0]
+    no_path_is_right = bool(stalled) or both_sides_err_alike(run, wide.runs[0])
+    if not (case.is_noise or no_path_is_right or _nan_is_due(case)) and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
     if case.anchor.cell.emulated:  # what the CPU computed is the same on both sides
         posed = {(site.operator, site.line) for site in case.evidence.baseline.trace.sites if site.posed}
         checked = [check for check in checked if (check.operator, check.line) in posed] or checked
     worst = stalled or max(checked, key=lambda check: (check.dtype != "float64", check.error), default=None)
-    doubts = _doubts(case, audited, explains) + ([] if stalled else _rewritten(case))
-    sentences = [f"With {wide.label}: {case.result(wide)}.", *_distances(case, wide.runs[0]), *doubts]
+    doubts = _doubts(case, audited, explains) + ([] if no_path_is_right else _rewritten(case))
+    distances = describe_distances(run, wide.runs[0], case.evidence.baseline)
+    sentences = [f"With {wide.label}: {case.result(wide)}.", *distances, *doubts]
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
     advice = _advice(case, stalled is not None)
     if worst and not doubts and _is_magnified(case, worst) and (lost := where_digits_are_lost(case, wide, worst)):
@@ -163,33 +165,6 @@ def _rewritten(case: Case) -> list[str]:
     return [f"The gap is large, and changes with {label} too, so a rewrite is not ruled out." for label in changed]
 
 
-def _worst_comparison(run: Run) -> Comparison | None:
-    return max(run.comparisons, key=lambda each: each.relative_gap, default=None)
-
-
-def _distances(case: Case, wide: Run) -> list[str]:
-    run, allowed = case.anchor.tally.runs[0], figure(rounding_level(case.evidence.baseline))
-    ours = _worst_comparison(run)
-    exact = next(
-        (each for each in wide.comparisons if ours and (each.line, each.index) == (ours.line, ours.index)), None
-    )
-    if ours and exact:
-        pairs = [(ours.left, exact.left), (ours.right, exact.right)]
-        subject = f"The two values compared on line {ours.line}"
-    else:
-        rows, exact_rows = rows_of(run.outputs), rows_of(wide.outputs)
-        pairs = [
-            (row.values, exact_rows[key].values)
-            for key, row in rows.items()
-            if key in exact_rows and row.kind == "real" and not row.gap
-        ]
-        subject = "The printed results"
-    gaps = [figure(distance(mine, truth) / (magnitude(truth) or 1)) for mine, truth in pairs[-MAX_ANSWERS_SHOWN:]]
-    if not gaps:
-        return []
-    return [f"{subject}: {' and '.join(gaps)} from float64, relative to their size. The type explains {allowed}."]
-
-
 def _advice(case: Case, stalled: bool) -> str:
     if accumulator := case.first_cure(Role.ACCUMULATOR)[0]:
         return accumulator.cell.switches[-1].workaround
@@ -198,7 +173,7 @@ def _advice(case: Case, stalled: bool) -> str:
     wider = case.evidence.framework.workarounds.get(ID, WORKAROUND)
     if case.is_not_finite or case.wants_a_gap:
         return wider
-    compared, relative = _worst_comparison(case.anchor.tally.runs[0]), case.anchor.tally.readings[0].relative
+    compared, relative = worst_comparison(case.anchor.tally.runs[0]), case.anchor.tally.readings[0].relative
     if compared and compared.gap:
         tolerance = f"`atol={rounded_up(compared.gap):.0e}`"
     elif relative and case.evidence.symptom.knows_right:

@@ -14,6 +14,7 @@ EXPLANATION = (
 )
 WORKAROUND = "Cast the operator's inputs to one type that it supports."
 NAMES_A_TYPE = re.compile(r"type|float|half|double|int\d|fp\d\d|bf16|an implementation for", re.IGNORECASE)
+QUOTED_ARRAY = re.compile(r"\b(?:tensor|array)\([-\d\[ni].*", re.IGNORECASE | re.DOTALL)
 
 
 def judge(case: Case) -> Judgement:
@@ -21,7 +22,8 @@ def judge(case: Case) -> Judgement:
         return None
     raised = case.anchor.tally.runs[0].raised
     # A wider type also takes another kernel, so a cure alone does not show that the type was at fault.
-    if not raised or not NAMES_A_TYPE.search(raised.message.split("Stack trace")[0]):
+    # Nor does the type of a tensor that the message only quotes.
+    if not raised or not NAMES_A_TYPE.search(QUOTED_ARRAY.sub("", raised.message.split("Stack trace")[0])):
         return None
     casts = retyping(case.evidence.report.script or "", FLOAT32, Role.WIDER)
     cure, _ = case.evidence.first_cure(case.anchor, casts + case.evidence.switches(Role.WIDER, Role.INTEGERS))

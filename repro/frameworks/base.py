@@ -152,6 +152,10 @@ class Framework:
             return "the script runs no float32 GEMM on the GPU"
         return None
 
+    def turns_tf32_off(self, situation: Situation, words: str) -> bool:
+        """Whether the switch that the reporter's words name reaches all of this script's GEMMs."""
+        return True
+
     def caveats(self, situation: Situation) -> tuple[str, ...]:
         return ()
 

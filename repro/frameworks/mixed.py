@@ -46,6 +46,9 @@ class Mixed(Framework):
         reasons = [member.why_no_tf32(own) for member, own in pairs if member.poses_gpu(own.report)]
         return reasons[0] if reasons and all(reasons) else None
 
+    def turns_tf32_off(self, situation: Situation, words: str) -> bool:
+        return all(member.turns_tf32_off(own, words) for member, own in self._situations(situation))
+
     def has_other_kernel(self, operator: str) -> bool:
         return any(member.has_other_kernel(operator) for member in self._members.values())
 

@@ -78,12 +78,7 @@ class MXNet(Framework):
             *_randomness(situation),
             *twin_weights(situation),
             *(poison.narrowed("run eagerly", eager=True) if _has_graph(situation) else poison for poison in POISONS),
-            by_option(
-                "inputs copied to the plain layout",
-                Role.LAYOUT,
-                "contiguous",
-                workaround="Pass the operator a `.copy()` of its input.",
-            ),
+            *_layouts(situation),
             *(self._gpu_modes(situation) if self.poses_gpu(situation.report) else []),
         ]
 
@@ -191,6 +186,14 @@ def _scheduling(situation: Situation) -> list[Switch]:
         _variable("one thread", Role.THREADS, "thread count", OMP_NUM_THREADS="1", MXNET_CPU_WORKER_NTHREADS="1"),
         _variable("four threads", Role.MORE_THREADS, "thread count", OMP_NUM_THREADS="4"),
     ]
+
+
+def _layouts(situation: Situation) -> list[Switch]:
+    # A copy would take over the adding of gradients, and so cure an operator that gets that wrong.
+    if situation.uses("backward") and re.search(r"[\"']add[\"']", situation.report.script or ""):
+        return []
+    advice = "Pass the operator a `.copy()` of its input."
+    return [by_option("inputs copied to the plain layout", Role.LAYOUT, "contiguous", workaround=advice)]
 
 
 def _graphs(situation: Situation) -> list[Switch]:

@@ -42,7 +42,10 @@ SLOW_IMPORTS = (
     (r"torchvision", ("torchvision.models",)),
 )
 MKLDNN_OPERATORS = re.compile(r"conv|^(?:lstm|gelu|prelu)$")
+# The gradient that comes back through these is strided, though no operator was given a strided input.
+REORDERS = re.compile(r"\.(?:permute|transpose|movedim|moveaxis|swapaxes|swapdims|t|m?T)\b|rearrange")
 MATRIX_PRODUCTS = frozenset(("linear", "matmul", "mm", "bmm", "addmm", "baddbmm", "einsum"))
+TF32_FLAGS = {"cublas": re.compile(r"matmul[._](?:allow|fp32|precision)"), "cudnn": re.compile(r"cudnn\.")}
 ATTENTION = "scaled_dot_product_attention"
 NARROW_INTEGERS = frozenset(("int8", "uint8", "int16", "int32"))
 # cuBLAS does not say how it splits a sum. The error grows with the root of the count, so one count stands for many.
@@ -136,6 +139,11 @@ class PyTorch(Framework):
             )
         return None
 
+    def turns_tf32_off(self, situation: Situation, words: str) -> bool:
+        named = {library for library, flag in TF32_FLAGS.items() if flag.search(words)}
+        needed = {"cublas" if kind == "matmul" else "cudnn" for kind in _tf32_kinds(situation)}
+        return not named or needed <= named or "NVIDIA_TF32_OVERRIDE" in words
+
     def _gpu_modes(self, situation: Situation) -> list[Switch]:
         modes = [other_order(situation)]
         if not self.why_no_tf32(situation):
@@ -223,8 +231,12 @@ def _backends(situation: Situation) -> list[Switch]:
 
 def _layouts(situation: Situation) -> list[Switch]:
     switches = []
-    if situation.uses("strided inputs"):
+    if situation.uses("strided inputs") or (
+        situation.uses("backward") and REORDERS.search(situation.report.script or "")
+    ):
         advice = "Pass the operator `.contiguous()` copies of its inputs, or a `.clone()` of any that share memory."
+        if not situation.uses("strided inputs"):
+            advice = "Make the gradient that reaches the operator contiguous, with `register_hook` on its result."
         switches.append(by_option("inputs made contiguous", Role.LAYOUT, "contiguous", workaround=advice))
     if situation.uses("plain images"):
         advice = "Pass the operator its input with `memory_format=torch.channels_last`."

@@ -15,6 +15,7 @@ from repro.intake.syntax import split_comment
 MAX_LABEL_CHARACTERS = 60
 
 _SETUP_HEADING = re.compile(r"(?i)environment|versions?\b|system info|build info|platform|hardware|\bos\b|package used")
+_ACTUAL_HEADING = re.compile(r"(?i)\W*(?:actual|observed|current)\b(?!.*expected)")
 _SETUP_LEAD = re.compile(r"(?i)pip3? (?:list|freeze|show)|conda list|nvidia-smi|lscpu|diagnos|collect_env")
 # A label that the script does not print is the reporter's own, and moves to a line of its own.
 _INLINE_LABEL = re.compile(r"(?im)^((?:output|result)s?|(?:expected|actual)(?: [a-z]+){0,2}|got) ?: +~?")
@@ -69,7 +70,7 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
         return [Claim(text=summary[0], raised=Raised(type=summary[1] or "AssertionError", message=summary[2]))]
     if "version" in script:
         text = _VERSIONS_ROW.sub("", text)
-    label = segment.lead
+    label = "" if _only_mentions_a_wish(segment) else segment.lead
     is_from_elsewhere = not raised and not re.search(r"(?i)\b(?:nan|inf)\b", text) and not segment.remark.endswith(":")
     if cues.names_a_reference(label, script) or (
         is_from_elsewhere and cues.fails_only_elsewhere(label, segment.remark)
@@ -99,6 +100,13 @@ def disown_expected(claims: list[Claim], in_title: list[Claim]) -> list[Claim]:
     if not (faults & values & {"nan", "inf"}) and not (values and values <= faults):
         return claims
     return [claim.model_copy(update={"role": "got"}) if claim is pasted[0] else claim for claim in claims]
+
+
+def _only_mentions_a_wish(segment: Segment) -> bool:
+    """Under "Actual behavior", a finished sentence that tells what was expected does not introduce it."""
+    return (
+        bool(_ACTUAL_HEADING.match(segment.heading)) and segment.lead.endswith(".") and cues.says_expected(segment.lead)
+    )
 
 
 def _is_explanation(segment: Segment, script: str) -> bool:

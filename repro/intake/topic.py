@@ -104,8 +104,9 @@ _COST_CODE = re.compile(
 )
 _COST = re.compile(
     r"(?i)\d ?(?:[mnu\u00b5\u03bc]?s|sec\w*|min\w*s|it/s|[kmg]i?b|[gt]?flops)\b|"
-    rf"slow|\b{_LEAK}\b|latency|throughput|%time"
+    r"slow|\b(?:memory(?![ _-](?:format|layout|order))|v?ram|rss|oom)\b|latency|throughput|%time"
 )
+_CARD_SIZE = re.compile(r"(?i)(?<=\w)-\d+gb\b")
 _COMPARING_CODE = re.compile(r"allclose|assert|\babs\(|isnan|\.equal\(|array_equal")
 _REFUSAL = re.compile(
     r"(?i)not (?:support|implement)|n't support|unsupported|cannot|can't|"
@@ -158,7 +159,7 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
         return False
     has_figures = has_values or any(claim.role == "expected" for claim in claims)
     is_crash = _CRASH.search(title) or _KILLED.search(text)
-    if script and has_figures and not is_crash and not _measures_cost(title, script, text, claims):
+    if script and has_figures and not is_crash and not _measures_cost(title, script, prose, claims):
         return True
     if _BUILD.search(title) or _CRASH.search(title) or _SPEED.search(title) or _MEMORY.search(title):
         return title_complains and not re.search(
@@ -173,11 +174,11 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     return bool(script or claims) or words < MIN_WORDS_TO_JUDGE or len(_ENGLISH.findall(prose)) < words / 20
 
 
-def _measures_cost(title: str, script: str, text: str, claims: list[Claim]) -> bool:
+def _measures_cost(title: str, script: str, prose: str, claims: list[Claim]) -> bool:
     """A cost in the prose alone is often an aside: "float64 cures it, but is too slow"."""
     if _COST_CODE.search(script) or any(_COST.search(claim.text) for claim in claims):
         return True
-    return bool(_COST.search(text) and (_SPEED.search(title) or _MEMORY.search(title)))
+    return bool(_COST.search(_CARD_SIZE.sub("", prose)) and (_SPEED.search(title) or _MEMORY.search(title)))
 
 
 def complains_of_values(report: Report) -> bool:

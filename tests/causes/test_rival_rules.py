@@ -253,3 +253,69 @@ def test_a_nan_is_not_rounding_where_a_backend_errs_in_the_smallest_elements(jud
     )
     verdict = judge("The second is NaN.", script, "numpy [3.0000205e+00 4.5399931e-05]\nmxnet [3.0000205       nan]")
     assert (top(verdict), verdict.causes[0].operator) == (("backend", "confirmed"), "Activation")
+
+
+def test_a_graph_that_is_as_near_to_float64_as_eager_is_not_at_fault(judge):
+    script = (
+        "def reordered(graph, examples):\n    return lambda x, y: ((y + 2000 + x) - 2000,)\n"
+        "torch.manual_seed(0)\nx, y = torch.rand(2, 200) / 10\nf = lambda x, y: (x + 2000 + y) - 2000\n"
+        "x = x + 100.0\n"
+        "torch.testing.assert_close(torch.compile(f, backend=reordered)(x, y) - x, f(x, y) - x)"
+    )
+    verdict = judge("They should agree.", script, "AssertionError: Tensor-likes are not close!", framework="torch")
+    assert top(verdict)[0] == "rounding"
+
+
+def test_a_type_in_a_quoted_tensor_is_not_the_one_refused(judge):
+    script = "torch.manual_seed(0)\ntorch.distributions.Categorical(torch.rand(200, 3).half())"
+    error = "ValueError: Expected parameter probs to satisfy the constraint Simplex(), but found invalid values:"
+    assert top(judge("The weights are positive.", script, error, framework="torch"))[0] == "rounding"
+
+
+def test_a_high_norm_overflows_beside_an_inf_that_the_script_wrote(judge):
+    script = (
+        "a, b = torch.full((1, 4), 9.0), torch.zeros(1, 4)\nfor p in (2, 4, 50, float('inf')):\n"
+        "    print(p, nn.functional.triplet_margin_loss(a, b, b + 1, p=p).item())"
+    )
+    verdict = judge("It should converge.", script, "2 3.0\n4 2.4142141\n50 nan\ninf 2.0", framework="torch")
+    assert top(verdict)[0] == "overflow"
+
+
+@pytest.mark.parametrize(("flag", "cause"), [("cudnn", "tf32"), ("cuda.matmul", None)])
+def test_only_a_flag_that_reaches_the_gemm_speaks_against_tf32(judge, flag, cause):
+    script = (
+        "torch.manual_seed(0)\ntorch.set_float32_matmul_precision('high')\nx = torch.randn(256, 256)\n"
+        "print('diff', ((x.cuda() @ x.cuda()).cpu() - x @ x).abs().max().item())"
+    )
+    words = f"This is on an A100. `torch.backends.{flag}.allow_tf32 = False` does not help."
+    verdict = judge(words, script, "diff 0.021", framework="torch")
+    assert next((each.id for each in verdict.causes), None) == cause
+
+
+def test_a_strided_gradient_is_a_layout_fault_though_every_input_is_plain(judge):
+    script = (
+        "torch.manual_seed(0)\nx, w = torch.randn(1, 4, 5, 5, requires_grad=True), torch.randn(100)\n"
+        "norm = nn.functional.instance_norm\n"
+        "(got,) = torch.autograd.grad(norm(x).permute(0, 2, 3, 1).reshape(-1) @ w, x)\n"
+        "(want,) = torch.autograd.grad(norm(x), x, w.view(1, 5, 5, 4).permute(0, 3, 1, 2).contiguous())\n"
+        "print('diff', (got - want).abs().max().item())"
+    )
+    verdict = judge("They should agree.", script, "diff 4.1", framework="torch")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("layout", "instance_norm")
+
+
+def test_an_expected_total_that_float64_meets_explains_the_other_rows_too(judge):
+    script = (
+        "steps = nd.floor(nd.array([1.05, 1.3, 2.1, 4.45]) * 100)\nprint(steps.asnumpy())\nprint(steps.sum().asnumpy())"
+    )
+    verdict = judge("The total should be 890.", script, "[104. 130. 209. 444.]\n[887.]")
+    assert top(verdict) == ("rounding", "likely")
+
+
+def test_the_gradient_of_an_operator_with_two_results_is_checked(judge):
+    script = (
+        "x = nd.array([[1, 5]])\nx.attach_grad('add')\nfor _ in range(2):\n    with mx.autograd.record():\n"
+        "        y = nd.moments(x, axes=(1,))[0]\n    y.backward()\nprint(x.grad.asnumpy())"
+    )
+    verdict = judge("It should be [[1. 1.]].", script, "[[0.75 0.75]]")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("kernel-bug", "moments")

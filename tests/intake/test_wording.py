@@ -375,9 +375,16 @@ def test_a_fixed_matrix_is_no_cure():
     assert read("With a fixed matrix it drifts on the new PC (RTX 4080).").environment.gpu == "RTX 4080"
 
 
-@pytest.mark.parametrize(("title", "numerical"), [("Softmax leaks gradient", True), ("Softmax leaks", False)])
-def test_only_some_leaks_are_of_memory(title, numerical):
-    assert read("```\n0.25\n```", title).numerical is numerical
+@pytest.mark.parametrize(
+    ("title", "sentence", "numerical"),
+    [
+        ("Softmax leaks gradient", "", True),
+        ("Charge leaks from the grid", "The total must stay 1 on my A100-40GB.", True),
+        ("Softmax leaks", "That share of the memory is lost each hour.", False),
+    ],
+)
+def test_only_some_leaks_are_of_memory(title, sentence, numerical):
+    assert read(f"```\n0.25\n```\n{sentence}", title).numerical is numerical
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,9 @@ def inexact_figures(report: Report, pasted: Pasted, first: Run, wide: Run) -> In
     if material and any(exact[key].values == exact[moved].values for key in steady for moved, _ in material):
         return InexactFigures(pasted.got, baseline, exact, material)
     landed = [place for place in material or changed if any(_lands(*values[place], each) for each in named)]
-    if not landed or 2 * len(landed) < len(material or changed):
+    expected = [each[0] for each in pasted.constants if len(each) == 1]
+    meets_expected = any(_lands(*values[place], each) for place in material for each in expected)
+    if not landed or (2 * len(landed) < len(material or changed) and not meets_expected):
         return _dominated(pasted, baseline, exact, material)
     if not material and _is_still_wrong(pasted, exact, baseline):
         return None

@@ -15,8 +15,8 @@ from .forward import widened
 STEP = 1e-6
 # Finite differences and a right gradient agree far better than this; a wrong gradient seldom does.
 SLOPE_TOLERANCE = 1e-3
-# Only a buffer that is ignored or kept whole counts: what it holds also changes the rounding.
-BUFFER_ERROR = 0.5
+# Only a buffer that is ignored, scaled or kept whole counts: what it holds also changes the rounding.
+BUFFER_ERROR = 0.25
 BUFFER_RULE = "the sum of the old and the new gradient"
 STALLS_FROM = 256  # terms
 

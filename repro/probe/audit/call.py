@@ -16,6 +16,7 @@ class Call:
     is_program = False  # the script's own formula, in which terms may cancel
     has_own_gradient = False  # which is by design not the slope of its result
     constants: Sequence[float] = ()  # its scalar arguments, such as an epsilon
+    degree = 2.0  # the highest power of its inputs that it may form
     is_count = False  # its results are sums of ones
     is_structured = False  # it takes symmetric or triangular matrices
     exact_in_float64 = False  # its float64 kernels take their scalar arguments at full precision

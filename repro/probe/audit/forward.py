@@ -116,10 +116,10 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
     if largest_magnitude(truth) > limits.largest or _range_alone_mends(call, truth) or _outgrows_float16(call, truth):
         return True
     sizes = [largest_magnitude(call.inputs[index]) for index in call.float_inputs]
-    squares = [np.square(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
+    powers = [(np.abs(call.inputs[index].astype(np.float64)) ** call.degree).sum() for index in call.float_inputs]
     sums = [np.abs(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
     broken = not np.isfinite(call.outputs[0]).all() or bool(((call.outputs[0] == 0) & (truth != 0)).any())
-    too_large = max(squares + sums, default=0) > limits.largest or max(sizes, default=0) > np.log(limits.largest)
+    too_large = max(powers + sums, default=0) > limits.largest or max(sizes, default=0) > np.log(limits.largest)
     too_large |= bool(np.isinf(call.outputs[0]).any()) and _has_finite_inputs(call)
     too_small = any(0 < size < limits.smallest_normal**0.5 for size in sizes)
     if not broken or not (too_large or too_small):

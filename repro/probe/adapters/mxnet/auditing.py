@@ -124,7 +124,7 @@ class Audit:
             call.outputs, call.output_dtypes = [to_numpy(outputs[0])], [type_name(outputs[0])]
             if call.has_own_gradient:
                 call.requests[0] = "add" if requests[0] == "add" and op.name != "BlockGrad" else None
-            elif len(outputs) == 1 or op.name == "RNN":
+            elif len(outputs) == 1 or op.name in ("RNN", *SECOND_OUTPUTS):
                 call.requests = requests
             self._check_further_outputs(op, outputs)
             if self.auditor.check(call) and recording and op.out is None:

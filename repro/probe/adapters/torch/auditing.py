@@ -60,6 +60,8 @@ class TorchCall(Call):
         slots = iter(self._slots)
         self._function, self.is_structured = op.function, bool(STRUCTURED.search(op.name))
         self.is_count = op.name == "histc"
+        orders = (op.kwargs.get(name) for name in ("p", "ord"))
+        self.degree = max([2.0, *(each for each in orders if isinstance(each, (int, float)) and each < np.inf)])
         self._arguments = map_values((op.args, op.kwargs), lambda _: next(slots))
         self._placement, self._device = placement, placement and placement.device_of(tensors)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any, Iterable
 
@@ -78,8 +79,14 @@ class Paths:
         else:
             result = proceed(op)
         if isinstance(result, torch.Tensor) and result.grad_fn is not None:
-            result.register_hook(lambda gradient: gradient if gradient is None else _plain(gradient))
+            result.register_hook(functools.partial(self._plain_gradient, op.name))
         return result
+
+    def _plain_gradient(self, operator: str, gradient: Any) -> Any:
+        if gradient is None or not _is_strided(gradient):
+            return gradient
+        self._context.acted("contiguous", operator)
+        return _plain(gradient)
 
     def _hold_settings(self, op: Op) -> None:
         """Before each call, since the script may have set them itself. They then last into the backward pass."""

@@ -45,9 +45,10 @@ class Calls:
         option = self._option_for(kernels, kernels.operator(name))
         before = list(map(self._read, arguments)) if option or self.audit else []
         result = function(*arguments)
-        if self.audit:
+        is_replaced = option and any(is_array(each) and str(each.dtype) in NARROW for each in arguments)
+        if self.audit and not is_replaced:  # or it would blame a result that the script never gets
             self.audit.check_kernel(kernels, name, before, list(map(self._read, arguments)))
-        if option and any(is_array(each) and str(each.dtype) in NARROW for each in arguments):
+        if option and is_replaced:
             for argument, values in zip(arguments, kernels.run(name, before, wide=True, plain=False)):
                 if is_array(argument) and str(argument.dtype) in NARROW:
                     self._keep(argument, values)

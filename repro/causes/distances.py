@@ -1,0 +1,50 @@
+"""How far each of a script's answers is from the one that float64 gives."""
+
+from repro.experiment.run import Comparison, Run
+from repro.experiment.symptom.base import rounding_level
+from repro.experiment.symptom.printed import distance, magnitude, rows_of
+from repro.figures import figure
+
+MAX_ANSWERS_SHOWN = 3
+ALIKE = 5  # times
+
+
+def worst_comparison(run: Run) -> Comparison | None:
+    return max(run.comparisons, key=lambda each: each.relative_gap, default=None)
+
+
+def _in_both(run: Run, wide: Run) -> tuple[Comparison, Comparison] | None:
+    ours = worst_comparison(run)
+    same = (each for each in wide.comparisons if ours and (each.line, each.index) == (ours.line, ours.index))
+    exact = next(same, None)
+    return (ours, exact) if ours and exact else None
+
+
+def both_sides_err_alike(run: Run, wide: Run) -> bool:
+    """Then neither is the right one, and a switch that makes them agree has only made them round alike."""
+    if not (pair := _in_both(run, wide)):
+        return False
+    ours, exact = pair
+    nearer = min(distance(ours.left, exact.left), distance(ours.right, exact.right))
+    farther = max(distance(ours.left, exact.left), distance(ours.right, exact.right), ours.gap)
+    return 0 < farther <= ALIKE * nearer < magnitude(exact.left)
+
+
+def describe_distances(run: Run, wide: Run, baseline: Run) -> list[str]:
+    if pair := _in_both(run, wide):
+        ours, exact = pair
+        pairs = [(ours.left, exact.left), (ours.right, exact.right)]
+        subject = f"The two values compared on line {ours.line}"
+    else:
+        rows, exact_rows = rows_of(run.outputs), rows_of(wide.outputs)
+        pairs = [
+            (row.values, exact_rows[key].values)
+            for key, row in rows.items()
+            if key in exact_rows and row.kind == "real" and not row.gap
+        ]
+        subject = "The printed results"
+    gaps = [figure(distance(mine, truth) / (magnitude(truth) or 1)) for mine, truth in pairs[-MAX_ANSWERS_SHOWN:]]
+    if not gaps:
+        return []
+    allowed = figure(rounding_level(baseline))
+    return [f"{subject}: {' and '.join(gaps)} from float64, relative to their size. The type explains {allowed}."]
