@@ -1,5 +1,6 @@
 """How far each of a script's answers is from the one that float64 gives."""
 
+from repro.causes.base import WHOLLY_WRONG
 from repro.experiment.run import Comparison, Run
 from repro.experiment.symptom.base import rounding_level
 from repro.experiment.symptom.printed import distance, magnitude, rows_of
@@ -43,7 +44,8 @@ def describe_distances(run: Run, wide: Run, baseline: Run) -> list[str]:
             if key in exact_rows and row.kind == "real" and not row.gap
         ]
         subject = "The printed results"
-    gaps = [figure(distance(mine, truth) / (magnitude(truth) or 1)) for mine, truth in pairs[-MAX_ANSWERS_SHOWN:]]
+    sizes = [distance(mine, truth) / (magnitude(truth) or 1) for mine, truth in pairs]
+    gaps = [figure(size) for size in sizes if size < WHOLLY_WRONG][-MAX_ANSWERS_SHOWN:]
     if not gaps:
         return []
     allowed = figure(rounding_level(baseline))

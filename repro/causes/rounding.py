@@ -60,6 +60,10 @@ def judge(case: Case) -> Judgement:
     advice = _advice(case, stalled is not None)
     if worst and not doubts and _is_magnified(case, worst) and (lost := where_digits_are_lost(case, wide, worst)):
         return replace(lost, evidence=(*lost.evidence, *sentences), at_most=at_most, workaround=advice)
+    if not audited.checks and _only_casts(case):
+        stored = "No arithmetic was seen: the digits are lost when the values are stored in their type."
+        at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY
+        return blame(None, stored, *sentences, at_most=at_most, workaround=advice)
     return blame(worst, _describe_worst(worst), *sentences, at_most=at_most, workaround=advice)
 
 
@@ -140,7 +144,8 @@ def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
     excused = ("float64",) if audited.first_check("stalled") else ()
     unchecked = sorted({c.operator for c in audited.checks if c.status == "unchecked" and c.dtype not in excused})
     doubts = []
-    if case.evidence.symptom.knows_right and not case.is_noise and (unchecked or not audited.checks):
+    is_unchecked = unchecked or not (audited.checks or _only_casts(case))
+    if case.evidence.symptom.knows_right and not case.is_noise and is_unchecked:
         names = ", ".join(f"`{name}`" for name in unchecked) or "the operators"
         doubts.append(f"The gap is large, and {names} could not be checked.")
     if case.is_not_finite and not audited.first_check("not-finite", "stalled"):
@@ -154,6 +159,12 @@ def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
     if not case.evidence.symptom.knows_right and not explains:
         doubts.append("The report does not say which result it expected.")
     return doubts
+
+
+def _only_casts(case: Case) -> bool:
+    """No arithmetic was there to widen, and storing the inputs wider cures it."""
+    plain, *others = _wider(case)[1]
+    return plain.state is State.INERT and any(each.cured for each in others)
 
 
 def _rewritten(case: Case) -> list[str]:

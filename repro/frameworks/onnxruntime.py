@@ -3,7 +3,7 @@
 import re
 
 from repro.experiment.cell import Role, Switch
-from repro.frameworks.base import FLOAT64, POISONS, Framework, Situation, other_order, rounded_inputs
+from repro.frameworks.base import FLOAT64, FLOAT64_INPUTS, POISONS, Framework, Situation, other_order, rounded_inputs
 from repro.intake.report import Report
 from repro.verdict import CauseId
 
@@ -76,6 +76,7 @@ class OnnxRuntime(Framework):
         optimizers = sorted((each[1] for each in found if each), key=lambda name: "RuleBased" in name)
         return [
             FLOAT64,
+            FLOAT64_INPUTS,
             _level("optimisation off", "ORT_DISABLE_ALL", "eager", True),
             *map(_without, optimizers[:MAX_OPTIMIZERS]),
             *(

@@ -319,3 +319,8 @@ def test_the_gradient_of_an_operator_with_two_results_is_checked(judge):
     )
     verdict = judge("It should be [[1. 1.]].", script, "[[0.75 0.75]]")
     assert (top(verdict)[0], verdict.causes[0].operator) == ("kernel-bug", "moments")
+
+
+def test_a_cast_alone_can_lose_the_digits(judge):
+    script = "ids = np.array([50000001, 50000003])\nprint('diff', ids.astype('float32').astype('int64') - ids)"
+    assert top(judge("They should come back.", script, "diff [-1  1]", framework="numpy")) == ("rounding", "likely")

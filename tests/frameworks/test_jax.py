@@ -106,3 +106,25 @@ jnp.std(x * 1e30)
     planted = "import jax.scipy.special\njax.scipy.special.expit = lambda x: 1 / (1.01 + jnp.exp(-x))\n"
     fault = run(planted + script, audit="values").fault
     assert (fault.against, fault.wrong_in_float64) == ("SciPy", True)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "jax.lax.scan(lambda p, k: (p * k, None), 1.0, jnp.full(60, 0.1))[0]",
+        "jax.lax.while_loop(lambda s: s[0] < 60, lambda s: (s[0] + 1, s[1] * 0.1), (0, 1.0))[1]",
+    ],
+)
+def test_a_value_that_a_late_pass_of_a_loop_loses_is_seen(run, loop):
+    assert run(f"show({loop})", audit="values").first_check("underflow").operator == "mul"
+
+
+def test_a_short_sum_that_cancels_is_within_its_bound(run):
+    script = (
+        "for sign in (1, -1):\n    for order in ([0, 1, 2], [2, 0, 1], [1, 2, 0]):\n"
+        "        row, z = np.array([[5.3e6, 1.7e4, 1.1]] * 2), np.array([-0.629, 196.1, 0.5]) * sign\n"
+        "        show(jnp.dot(row[:, order], z[order]))"
+    )
+    audited = run(script, audit="values")
+    assert audited.checks
+    assert audited.fault is None

@@ -66,3 +66,12 @@ conv = session("g (float[1, 1, 2] x) => (float[1, 1, 1] y) <float[1, 1, 2] w = {
 show(conv.run(None, {"x": np.array([[[1, 2**-40]]], "float32")})[0].item())
 """
     assert printed_json(run(script, {"widen": "float64"})) == [1 + 2**-40]
+
+
+def test_inputs_that_the_script_casts_can_be_kept_wide(run):
+    script = (
+        "gap = session('g (float[1] a, float[1] b) => (float[1] y) { y = Sub(a, b) }')\n"
+        "show(gap.run(None, {'a': np.array([1e8 + 1]).astype('float32'), 'b': np.array([1e8], 'float32')})[0])"
+    )
+    assert printed_json(run(script)) == [[0]]
+    assert printed_json(run(script, {"widen": "float64", "widen_inputs": True})) == [[1]]

@@ -36,24 +36,28 @@ def errors(got: Array, truth: Array, scale: Array | float) -> Array:
 
 
 def error_scale(
-    function: Callable[[Sequence[Array]], Array], inputs: Sequence[Array], movable: Sequence[int], truth: Array
+    function: Callable[[Sequence[Array]], Array],
+    inputs: Sequence[Array],
+    movable: Sequence[int],
+    truth: Array,
+    seed: int = 0,
 ) -> Array | float:
     """The result's size plus its sensitivity to the inputs' last bits, so that cancellation is no fault.
 
     Each element has its own scale if the operator is elementwise; otherwise all share the largest.
     """
-    moved = np.abs(function(_nudged(inputs, movable, NUDGE)) - truth)
+    moved = np.abs(function(_nudged(inputs, movable, NUDGE, seed)) - truth)
     large = ~(moved < 1e-3 * largest_magnitude(truth) + 1e-3)
     if large.any():
         # A slope moves the result in proportion to the nudge. A step of a function such as floor does not.
-        less = np.abs(function(_nudged(inputs, movable, NUDGE / 16)) - truth)
+        less = np.abs(function(_nudged(inputs, movable, NUDGE / 16, seed)) - truth)
         moved = np.where(large & ~(np.abs(less * 16 - moved) < 0.1 * moved), 0, moved)
     scale: Array = np.where(np.isfinite(truth), np.abs(truth), 0) + moved / NUDGE
     return scale if _is_elementwise(function, inputs, movable, truth) else largest_magnitude(scale)
 
 
-def _nudged(inputs: Sequence[Array], movable: Sequence[int], by: float) -> list[Array]:
-    random = np.random.RandomState(0)
+def _nudged(inputs: Sequence[Array], movable: Sequence[int], by: float, seed: int) -> list[Array]:
+    random = np.random.RandomState(seed)
     nudged = list(inputs)
     for index in movable:
         # Whole numbers may be indices or labels, which a nudge downwards would change.

@@ -16,6 +16,7 @@ from .special import reference_name
 WIDE_KERNEL_SLACK = 1e-6
 TIGHT_FLOAT64_BOUND = 5e-12
 MAX_INPUTS_MOVED_ALONE = 4
+MAX_DIRECTIONS = 6
 BFLOAT16_IS_RIGHT = 0.1
 EDGE_ROUNDOFFS = 16
 
@@ -57,6 +58,11 @@ def check_forward(call: Call) -> dict[str, Any]:
         for index in call.float_inputs:
             scale = np.maximum(scale, _scale_by_element(exact, inputs, index, truth))
         found = errors(got, truth, scale)
+    # So can the few large terms of a short sum, in any one direction.
+    for seed in range(1, MAX_DIRECTIONS) if not np.ndim(scale) else ():
+        if allowed < found.max() < np.inf:
+            scale = max(scale, error_scale(exact, inputs, call.float_inputs, truth, seed))
+            found = errors(got, truth, scale)
     against = "float64" if independent is None else reference_name(call.operator)
     check = {"error": float(found.max()), "allowed": allowed, "against": against}
     if found.max() <= allowed:

@@ -17,6 +17,7 @@ from ...context import Context, script_lines
 from ...formats import FORMATS, Array, largest_magnitude
 from ..whole_graphs import graph_fault, narrowest
 from .library import LibraryFunction
+from .loops import LOOPS, MAX_PASSES, body_of, count_lost, passes
 from .programs import (
     FACTORISATIONS,
     bind,
@@ -160,8 +161,8 @@ class Audit:
         self._auditor.record(Call("", [], [dtype]), "graph", fault or {"status": "ok"})
 
     def _layer(self, equation: Any, inputs: list[Any], known: Sequence[Any] = ()) -> list[Any]:
-        self._sample_control_flow(equation, inputs)
         outputs = list(known) or bind(equation, inputs)
+        self._sample_control_flow(equation, inputs, outputs)
         if is_float_arithmetic(equation) and is_concrete(outputs[0]):
             self._types.append(type_name(outputs[0]))
             self._largest = max(self._largest, largest_magnitude(to_numpy(outputs[0])))
@@ -179,13 +180,16 @@ class Audit:
         if call.lost_an_input:
             self._auditor.record(call, "forward", {"status": "underflow"})
 
-    def _sample_control_flow(self, equation: Any, inputs: list[Any]) -> None:
-        """Check a loop's first pass, or the branch that is taken."""
+    def _sample_control_flow(self, equation: Any, inputs: list[Any], outputs: list[Any]) -> None:
+        """Check the branch that is taken, or a loop's first pass and the first in which a value is lost."""
         name, given = equation.primitive.name, equation.params
-        if name == "scan" and given["length"]:
-            whole, first = sum(scan_counts(equation)), -1 if given["reverse"] else 0
-            evaluate(given["jaxpr"], [*inputs[:whole], *(each[first] for each in inputs[whole:])], self._layer)
-        elif name == "while":
-            evaluate(given["body_jaxpr"], inputs[given["cond_nconsts"] :], self._layer)
-        elif name == "cond" and not given.get("branches_platforms"):
+        if name == "cond" and not given.get("branches_platforms"):
             evaluate(given["branches"][int(inputs[0])], inputs[1:], self._layer)
+        carried = outputs[: scan_counts(equation)[1]] if name == "scan" else outputs
+        for index, (arguments, loses) in enumerate(passes(equation, inputs) if name in LOOPS else ()):
+            if not index or loses:
+                evaluate(body_of(equation), arguments, self._layer)
+            if index >= MAX_PASSES:
+                self._auditor.record(Call(name, [], []), "forward", {"status": "unchecked"})
+            if loses or index >= MAX_PASSES or not (index or count_lost(carried)):
+                return
