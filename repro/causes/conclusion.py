@@ -16,6 +16,7 @@ from repro.verdict import CauseId, Confidence, Outcome, Row, State, Verdict
 MORE_TIME = "Run it again with a larger time budget, or with a smaller script."
 UNEXPLAINED = "No setting that was tried explains it."
 UNJUDGED = "The pasted output appears here too, but nothing was found that shows it to be wrong."
+MAX_NAMED = 4
 NARROW_MODES = (CauseId.TF32, CauseId.GEMM_MODE)
 # These errors say that the script is incomplete. Others may come from running it here and not at the reporter's.
 INCOMPLETE_SCRIPT = ("NameError", "SyntaxError", "IndentationError", "FileNotFoundError", "ModuleNotFoundError")
@@ -118,8 +119,12 @@ def _unexplained(evidence: Evidence, anchor: Anchor) -> list[str]:
     elif first := audited.first_check("not-finite"):
         findings.append(f"{describe(first)} makes the first NaN or inf, and does so in float64 too.")
     elif checked := {check.operator for check in audited.checks if check.status != "unchecked"}:
+        unchecked = sorted({f"`{check.operator}`" for check in audited.checks if check.status == "unchecked"})
+        kinds = counted(len(checked), "kind")
         findings.append(
-            f"Each operator was checked on its own inputs ({counted(len(checked), 'kind')}); none is out of bounds."
+            f"{', '.join(unchecked[:MAX_NAMED])} could not be fully checked. No other operator is out of bounds."
+            if unchecked
+            else f"Each operator was checked on its own inputs ({kinds}); none is out of bounds."
         )
     return findings
 

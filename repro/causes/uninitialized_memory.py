@@ -3,7 +3,7 @@
 import re
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, describe_fault
-from repro.experiment.cell import Cell, Role, Switch
+from repro.experiment.cell import TRACED_REPEAT, Cell, Role, Switch
 from repro.experiment.tally import Tally
 from repro.frameworks.base import POISONS
 from repro.verdict import CauseId, Confidence, State
@@ -53,6 +53,9 @@ def _with_fills(case: Case, fills: list[Switch]) -> Judgement:
         return None
     if not _differ(zeros, large):
         return _by_stale_nan(case, zeros, count) if zeros.signatures == large.signatures else None
+    # Only the compared values differ, which plain repeats do not record: they may differ in any two runs.
+    if zeros.signatures & large.signatures and not _compares_alike_again(case, zeros):
+        return Excluded("the result still varies when new memory is always zero")
     if zeros.persists and (plain := _cured_by_layout(case, cells[1])):
         return Excluded(f"still wrong in zeroed memory, and right in dirty memory with {plain.label}")
     wrong = sum(reading.state in (State.SHOWS, State.OTHER) for reading in large.readings)
@@ -99,6 +102,11 @@ def _cured_by_layout(case: Case, poisoned: Cell) -> Tally | None:
     """Tried in dirty memory, since a copy could otherwise cure it by luck."""
     tallies = (case.evidence.tally([poisoned.plus(switch)]) for switch in case.evidence.switches(Role.LAYOUT)[:1])
     return next((tally for tally in tallies if tally.cured), None)
+
+
+def _compares_alike_again(case: Case, tally: Tally) -> bool:
+    (again,) = case.evidence.need(*case.evidence.prepared([tally.cell.but(repeat=TRACED_REPEAT)]))
+    return again.comparisons == tally.runs[0].comparisons
 
 
 def _differ(zeros: Tally, large: Tally) -> bool:

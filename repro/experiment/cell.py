@@ -99,4 +99,5 @@ class Cell(Value):
         return self.model_copy(update=changes)
 
 
+TRACED_REPEAT = -1  # a second run that records comparisons too
 UNOBSERVED = Cell(repeat=1)  # hooks nothing that it need not

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pydantic import JsonValue
 
 from repro.environments.environment import Environment, EnvironmentUnavailableError
-from repro.experiment.cell import GPU_ARITHMETIC, Cell
+from repro.experiment.cell import GPU_ARITHMETIC, TRACED_REPEAT, Cell
 from repro.experiment.respelling import respelled
 from repro.experiment.run import Run
 from repro.frameworks.base import Framework
@@ -101,7 +101,7 @@ class Lab:
             "weight_seed": cell.weight_seed,
             "pose_gpu": self._framework.poses_gpu(self._report),
             "reported": self._report.environment.model_dump(mode="json", include={"version", "gpu", "capability"}),
-            "trace": cell.repeat == 0 or bool(cell.audit),
+            "trace": cell.repeat in (0, TRACED_REPEAT) or bool(cell.audit),
             "options": options,
             "late_variables": dict(late),
             "held_variables": [name for switch in cell.switches for name in switch.variables],

@@ -28,6 +28,7 @@ class Output(Value):
     top: int  # the line, at the script's top level, that led to it
     text: str
     gaps: int = 0  # how many of the values that it shows are results of a comparison
+    not_finite: bool = False  # it shows how many values are NaN or inf, or whether any is
 
 
 class Comparison(Value):

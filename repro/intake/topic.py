@@ -42,7 +42,7 @@ _WRONG_VALUE = re.compile(
     r"(?:not|\w+n't) (?:\w+ )?(?:match|equal|agree|correct|close|repeatable|deterministic|the same)|"
     r"differ\w* (?:\w+ ){0,2}(?:results?|outputs?|values?|answers?|gradients?|numbers?|predictions?|scores)|"
     r"(?:results?|outputs?|values?|gradients?|boxes|predictions?|loss|logits|accuracy) "
-    r"(?:\w+ ){0,4}(?:differ\w*|changes?|"
+    r"(?:(?:of|in|for|from) (?:\w+ ){1,3})?(?:\w+ ){0,4}(?:differ\w*|changes?|"
     r"var(?:y|ies))|"
     r"negative (?:loss|variance|probabilit)\w*|unexpected (?:results?|values?|outputs?|gradients?)|"
     r"(?:another|gives other|changes the) (?:results?|outputs?|values?|answers?|gradients?|scores)|"

@@ -137,3 +137,37 @@ def test_the_one_operator_that_wrapped_is_named_though_it_was_given_a_list(judge
     output = "got 1864712049423024128"
     verdict = judge("It should be 1e22.", "print('got', np.prod([100] * 11))", output, framework="numpy")
     assert (top(verdict)[0], verdict.causes[0].operator) == ("overflow", "prod")
+
+
+def test_values_that_differ_in_any_two_runs_do_not_follow_the_poison(judge):
+    script = "import os\na, b = (np.frombuffer(os.urandom(64), 'uint8') / 7 for _ in 'ab')\nassert np.allclose(a, b)"
+    verdict = judge("They should agree.", script, "AssertionError", framework="numpy")
+    assert "uninitialized-memory" in [each.id for each in verdict.ruled_out]
+
+
+def test_a_count_of_nans_is_known_by_its_statement(judge):
+    script = "w = torch.exp(-torch.arange(200.0))\nprint((w / w).isnan().sum())"
+    verdict = judge("Each weight over itself is 1.", script, "tensor(96)", framework="torch")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("overflow", "exp")
+
+
+def test_a_gap_that_a_loop_prints_need_close_only_at_the_end(judge):
+    script = (
+        "x, goal = np.zeros(2, 'float16'), np.ones(2, 'float16')\nfor step in range(1, 3001):\n"
+        "    x = x + (goal - x) * np.float16(2**-7)\n"
+        "    if step in (50, 3000):\n        print(step, 'gap', float(np.abs(goal - x).max()))"
+    )
+    x = np.float16(0)
+    trail = [float(1 - (x := x + (1 - x) * np.float16(2**-7))) for _ in range(3000)]
+    verdict = judge("It never arrives.", script, f"50 gap {trail[49]}\n3000 gap {trail[-1]}", framework="numpy")
+    assert top(verdict)[0] == "rounding"
+
+
+def test_the_gradient_of_nearest_interpolation_must_fit_its_own_result(judge):
+    script = (
+        "x = torch.arange(4.0).view(1, 1, 4).requires_grad_()\n"
+        "y = nn.functional.interpolate(x, scale_factor=2.2)\ny.sum().backward()\n"
+        "print('diff', (x.grad.flatten() - y.detach().long().flatten().bincount()).abs().max().item())"
+    )
+    verdict = judge("They should agree.", script, "diff 1.0", framework="torch")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("kernel-bug", "interpolate")

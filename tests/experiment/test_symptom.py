@@ -248,3 +248,15 @@ def test_a_count_is_read_as_how_many_are_wrong(line, wrong):
 def test_a_size_beside_a_count_of_faults_is_no_fault(line):
     (row,) = split_rows(line)
     assert [row.values[at] for at in row.gap_columns] == [7]
+
+
+def test_a_bare_assertion_varies_where_the_gap_printed_before_it_does():
+    runs = [printing(f"diff {gap}", raised=Failure(type="AssertionError", message="", line=2)) for gap in (0.5, 0.7)]
+    symptom = symptom_of(runs[0], script="print()\nassert False")
+    assert len({symptom.read(run).signature for run in runs}) == 2
+
+
+def test_a_list_of_the_wrong_elements_may_go_with_the_fault():
+    symptom = symptom_of(printing("wrong: 2", "[4, 9]"), "wrong: 2\n[4, 9]")
+    assert symptom.read(printing("wrong: 0", "[]", cell=SWITCHED)).state is State.ABSENT
+    assert symptom.read(printing("wrong: 1", "[]", cell=SWITCHED)).state is State.OTHER

@@ -41,12 +41,15 @@ class PrintedSymptom(Symptom):
     def read(self, run: Run) -> Reading:
         rows = rows_of(run.outputs)
         if not all(key in rows for key in self.keys):
-            return Reading(State.FAILED if run.trouble else State.OTHER, run.trouble or "prints something else")
+            return Reading(State.FAILED, run.trouble) if run.trouble else self._read_part(rows)
         trials = max(rows[key].trials for key in self.keys)
         return replace(self._read(run, rows), signature=signature(rows, self.keys), trials=trials)
 
     def _read(self, run: Run, rows: Rows) -> Reading:
         raise NotImplementedError
+
+    def _read_part(self, rows: Rows) -> Reading:
+        return Reading(State.OTHER, "prints something else")
 
 
 class WrongFigures(PrintedSymptom):
@@ -68,7 +71,9 @@ class WrongFigures(PrintedSymptom):
         sized = self._definite or self._tight or self._truths or self._guessed
         self._main = max(sized, key=lambda each: (not math.isinf(each.reported or 0), each.reported or 0))
         self.counts_not_finite = self._main.kind in (Kind.GAP, Kind.TRUTH) and any(
-            COUNTS_NOT_FINITE.search(pasted[key].text) and pasted[key].kind != "real" for key in self._main.keys
+            (baseline[key].counts_not_finite or COUNTS_NOT_FINITE.search(pasted[key].text))
+            and pasted[key].kind != "real"
+            for key in self._main.keys
         )
         self.size = self._main.reported if stated and self._main.kind is not Kind.TRUTH else None
         # Where it is not known which rows should agree, the rows themselves say more than any one gap.
@@ -110,6 +115,14 @@ class WrongFigures(PrintedSymptom):
         if exact or (by_size and all(self._fits(each, sizes[each], rows, run) for each in self._sizing)):
             return replace(reading, state=State.SHOWS, exact=exact and self.stated)
         return replace(reading, maybe_right=bool(self._definite) and gone >= set(self._definite))
+
+    def _read_part(self, rows: Rows) -> Reading:
+        """A list of the wrong elements has no figures once their count is zero."""
+        gaps = [each for each in self._definite if each.kind is Kind.GAP and set(each.keys) <= set(rows)]
+        if self._main not in gaps or not all(_collapsed(each, each.measure(rows, {})) for each in gaps):
+            return super()._read_part(rows)
+        size = self._main.measure(rows, {})
+        return Reading(State.ABSENT, self._describe(rows, size), size)
 
     def _is_pasted(self, rows: Rows) -> bool:
         real = [key for key, row in self._pasted.items() if row.kind == "real"]

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import lru_cache
 
@@ -58,6 +58,7 @@ class PrintedRow:
     gap_columns: tuple[int, ...] = ()  # the values that are differences, and so should be zero
     trials: int = 1
     named_gap: bool = False  # its own words say so, and not only the script's arithmetic
+    counts_not_finite: bool = False  # by its statement, whatever its words
 
     @property
     def gap(self) -> bool:
@@ -82,10 +83,12 @@ def rows_of(outputs: tuple[Output, ...]) -> dict[RowKey, PrintedRow]:
     # A long log matters at its start and at its end.
     half = MAX_ROWS // 2
     for output in outputs if len(outputs) <= MAX_ROWS else outputs[:half] + outputs[-half:]:
-        for row in split_rows(output.text, output.gaps):
+        for row in split_rows(output.text, output.gaps or int(output.not_finite)):
             seen[output.line, output.top] += 1
             if len(rows) < 2 * MAX_ROWS:
-                rows[output.line, output.top, seen[output.line, output.top]] = row
+                rows[output.line, output.top, seen[output.line, output.top]] = replace(
+                    row, counts_not_finite=output.not_finite
+                )
     return rows
 
 

@@ -6,7 +6,7 @@ from collections.abc import Collection
 
 from repro.experiment.run import Failure, Run, headline
 from repro.experiment.symptom.base import Reading, Symptom, compared_gap, fits
-from repro.experiment.symptom.printed import split_rows
+from repro.experiment.symptom.printed import rows_of, split_rows
 from repro.figures import figure
 from repro.intake.report import Raised
 from repro.intake.topic import is_numerical_error
@@ -79,12 +79,14 @@ class FailedCheck(Symptom):
             size = run.comparisons[-1].gap
         same = self._line in (None, run.raised.line) or run.cell.emulated
         same = same and (size is None or self.size is None or fits(size, self.size, run.cell))
+        # A bare assertion fails alike on any wrong value.
+        printed_gaps = repr([row.values for row in rows_of(run.outputs).values() if row.gap])
         return Reading(
             State.SHOWS if same else State.OTHER,
             self._describe(size),
             size,
             exact=size is not None and self.size is not None and math.isclose(size, self.size, rel_tol=1e-5),
-            signature=(run.raised.line, run.raised.message),
+            signature=(run.raised.line, run.raised.message, printed_gaps),
             relative=run.comparisons[-1].relative_gap if run.comparisons else None,
         )
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from repro.experiment.run import Run
-from repro.experiment.symptom.alignment import align
+from repro.experiment.symptom.alignment import Pasted, align
 from repro.experiment.symptom.audited import OperatorFault
 from repro.experiment.symptom.base import GROSS, Symptom
 from repro.experiment.symptom.discrepancy import Kind, candidates, present_in
@@ -37,6 +37,11 @@ def other_symptoms(
         is_gross = any((each.reported or 0) > GROSS for each in others)
         if others and is_gross and others != found and NAMES_NOT_FINITE.search(report.script or ""):
             yield WrongFigures(pasted.got, others, rows)
+        # A gap that a loop prints as it goes may be meant to close only at the end.
+        if len(passes) == 1 and len(pasted.got) > 1 and any(each.kind is Kind.GAP for each in found):
+            last = dict([max(pasted.got.items(), key=lambda item: item[0])])
+            if at_the_end := present_in(candidates(Pasted(last), last, rows), last, {}):
+                yield WrongFigures(last, at_the_end, rows)
         if (fault := audited().fault) and not fault.is_marginal and (fault.wrong_in_float64 or fault.phase == "graph"):
             yield OperatorFault(fault, stated=False)
             return

@@ -15,6 +15,7 @@ KEEPS_GAP = frozenset(
     float format int item max maximum mean median min nanmax norm numpy print ravel repr round sqrt square std str sum
     tolist""".split()  # noqa: SIM905
 )
+NOT_FINITE_TESTS = frozenset(["isnan", "isinf"])
 TALLIES = frozenset(["mean", "average", "sum", "count_nonzero"])
 NOT_A_RESULT = re.compile(r"(?i:loss|cost|time|clock|perf_counter)|^(t\d?|tic|toc|start|end|begin)$")
 LITERALS = ("Constant", "Num", "Str", "NameConstant")
@@ -89,8 +90,18 @@ def _fields(node: ast.AST) -> list[ast.AST]:
     return [node]
 
 
+def _counts_not_finite(node: ast.AST) -> bool:
+    """As `x.isnan().sum()` and `isinf(x).any()` do."""
+    is_tally = isinstance(node, ast.Call) and called_name(node) in ("any", "sum", "count_nonzero")
+    parts = _carriers(node)
+    return (is_tally and bool(NOT_FINITE_TESTS & set(map(called_name, parts)))) or any(map(_counts_not_finite, parts))
+
+
 class Gaps:
-    """`comparisons` are the nodes that compare; `lines` has how many of their results each statement shows."""
+    """`comparisons` are the nodes that compare; `lines` has how many of their results each statement shows.
+
+    `not_finite_lines` are the statements that show nothing but a count of NaN or inf.
+    """
 
     def __init__(self, tree: ast.Module) -> None:
         self._named: dict[str, set[ast.AST]] = {}
@@ -100,9 +111,13 @@ class Gaps:
                     self._named.setdefault(name, set()).update(self._sources(value))
         self.comparisons = {node for node in ast.walk(tree) if is_closeness_call(node)}
         self.lines: dict[int, int] = {}
+        self.not_finite_lines: set[int] = set()
         for node in ast.walk(tree):
             if isinstance(node, (ast.Expr, ast.Assert)):
                 shown = node.value if isinstance(node, ast.Expr) else node.test
+                values = [each for each in _fields(shown) if type(each).__name__ not in LITERALS]
+                if values and all(map(_counts_not_finite, values)):
+                    self.not_finite_lines.add(node.lineno)
                 sources = self._sources(shown)
                 self.comparisons |= sources
                 if sources:

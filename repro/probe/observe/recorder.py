@@ -6,10 +6,11 @@ import ast
 import contextlib
 import operator
 import sys
-from typing import Any, Callable, Mapping, Sequence
+from typing import Any, Callable, Sequence
 
 from ..adapters.base import Adapter
 from ..context import Context, script_lines
+from .gaps import Gaps
 
 MAX_OUTPUTS = 2000
 MAX_OUTPUT_CHARS = 100_000
@@ -19,12 +20,10 @@ MAX_COMPARISONS_PER_LINE = 12
 class Recorder:
     """Stands in for `sys.stdout` too, so that each piece of output is tied to its statement."""
 
-    def __init__(
-        self, context: Context, adapters: Sequence[Adapter], tree: ast.Module, gap_lines: Mapping[int, int]
-    ) -> None:
+    def __init__(self, context: Context, adapters: Sequence[Adapter], tree: ast.Module, gaps: Gaps) -> None:
         self._context = context
         self._adapters = adapters
-        self._gap_lines = gap_lines
+        self._gaps = gaps
         self._starts = sorted({node.lineno for node in ast.walk(tree) if isinstance(node, ast.stmt)})
         self._stdout = sys.stdout
         self._pending = ""
@@ -48,8 +47,8 @@ class Recorder:
         if text.strip() and self._outputs < MAX_OUTPUTS:
             self._outputs += 1
             line, top = (self.statement(each) for each in script_lines())
-            gaps = self._gap_lines.get(line, 0)
-            self._context.emit({"kind": "output", "line": line, "top": top, "text": text, "gaps": gaps})
+            shows = {"gaps": self._gaps.lines.get(line, 0), "not_finite": line in self._gaps.not_finite_lines}
+            self._context.emit({"kind": "output", "line": line, "top": top, "text": text, **shows})
 
     def echo(self, value: object) -> None:
         if value is not None:

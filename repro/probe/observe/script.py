@@ -29,7 +29,7 @@ def run_script(context: Context, adapters: Sequence[Adapter]) -> None:
         _record_error(context, error)
         return
     gaps = Gaps(tree)
-    recorder = Recorder(context, adapters, tree, gaps.lines)
+    recorder = Recorder(context, adapters, tree, gaps)
     intercept = any(adapter.intercepts_script for adapter in adapters)
     comparisons = gaps.comparisons if context.traces else ()
     tree = Rewriter(tree, context.task.get("echo_lines", ()), comparisons, intercept).visit(tree)

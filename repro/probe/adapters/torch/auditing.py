@@ -36,6 +36,8 @@ from .widening import WIDER, with_wide_types
 
 # A Python number takes the tensor's type first, and these operators turn its last bit into a whole step.
 STEPPED = ("remainder", "fmod", "floor_divide", "div", "threshold", "hardshrink", "bucketize", "searchsorted")
+# float64 may pick other elements in these, but its gradient must still fit its own result.
+SELF_CONSISTENT = ("interpolate",)
 MAX_DIFFERENTIATED = 100_000  # elements
 CALLS_DIFFERENTIATED = 3  # of one operator on one line
 _differentiate = torch.autograd.grad
@@ -183,6 +185,7 @@ def _has_own_gradient(op: Op) -> bool:
 
 class Audit:
     def __init__(self, context: Context, placement: Placement | None) -> None:
+        self._context = context
         self.auditor = Auditor(context)
         self._placement = placement
         self._derivatives: dict[tuple[Any, ...], tuple[TorchCall, list[int]]] = {}
@@ -191,8 +194,15 @@ class Audit:
     def finish(self) -> None:
         self.auditor.finish()
         for (*_, modes), (call, moving) in self._derivatives.items():
-            if modes or self.differentiates_twice:
-                checker = functools.partial(TorchCall.check_derivatives, moving=moving, modes=modes or (REVERSE,) * 2)
+            orders = (
+                2
+                if self.differentiates_twice
+                else int(call.operator in SELF_CONSISTENT and "backward" in self._context.features)
+            )
+            if modes or orders:
+                checker = functools.partial(
+                    TorchCall.check_derivatives, moving=moving, modes=modes or (REVERSE,) * orders
+                )
                 self.auditor.run(call, "backward", checker)
 
     def _keep_for_derivatives(self, op: Op, modes: tuple[str, ...]) -> None:
@@ -202,7 +212,7 @@ class Audit:
         moves = is_differentiated if modes else lambda tensor: tensor.requires_grad and torch.is_grad_enabled()
         moving = [index for index, each in enumerate(op.tensors) if each.is_floating_point() and moves(each)]
         key = (op.name, script_lines()[0], modes)
-        if not moving or _has_own_gradient(op) or not _has_float64_twin(op):
+        if not moving or _has_own_gradient(op) or not (_has_float64_twin(op) or op.name in SELF_CONSISTENT):
             return
         with torch._C._DisableFuncTorch(), contextlib.suppress(RuntimeError, TypeError):
             plain = op.mapped(unwrapped)
