@@ -105,7 +105,8 @@ def _past_an_edge(case: Case, audited: Run) -> Judgement:
     made = audited.first_check("not-finite")
     if not made or not made.past_edge or made is audited.checks[0] or not case.is_not_finite:
         return None
-    if case.audit().fault or audited.first_check("unchecked") or case.anchor.cell.switches:
+    before = audited.checks[: audited.checks.index(made)]
+    if case.audit().fault or any(each.status == "unchecked" for each in before) or case.anchor.cell.switches:
         return None
     sentence = (
         f"No operator is out of bounds. {describe(made)} makes the first NaN, from a computed value that is outside "

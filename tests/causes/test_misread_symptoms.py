@@ -171,3 +171,12 @@ def test_the_gradient_of_nearest_interpolation_must_fit_its_own_result(judge):
     )
     verdict = judge("They should agree.", script, "diff 1.0", framework="torch")
     assert (top(verdict)[0], verdict.causes[0].operator) == ("kernel-bug", "interpolate")
+
+
+def test_an_unchecked_operator_after_the_nan_leaves_its_cause_known(judge):
+    script = (
+        "torch.manual_seed(1)\nv = nn.functional.normalize(torch.randn(500, 3))\nangles = (v * v).sum(1).acos()\n"
+        "print('nans:', angles.isnan().sum().item())\nangles.nan_to_num()"
+    )
+    verdict = judge("Each angle should be 0.", script, "nans: 90", framework="torch")
+    assert (top(verdict), verdict.causes[0].operator) == (("rounding", "likely"), "acos")
