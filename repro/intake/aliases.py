@@ -4,7 +4,7 @@ import ast
 import re
 from collections import defaultdict
 
-from repro.intake.names import names_in, usual_import
+from repro.intake.names import DISTRIBUTIONS, names_in, usual_import
 from repro.intake.syntax import nodes_of
 
 _CREATION = "array asarray arange linspace zeros ones eye full zeros_like ones_like float16 float32 float64 int32 int64"
@@ -23,6 +23,7 @@ _TELLTALES = {
     "numpy.ma": "masked_array masked_where masked_invalid masked MaskedArray",
     "scipy": _SCIPY,
     "scipy.special": _SPECIAL,
+    "scipy.stats": f"{DISTRIBUTIONS.lower()} norm lognorm expon binom t entropy skew kurtosis pearsonr zscore",
     "scipy.linalg": f"{_LINALG} expm sqrtm",
     "torch": f"{_CREATION} tensor Tensor FloatTensor rand randn randint manual_seed from_numpy nn no_grad",
     "torch.nn.functional": (
@@ -30,7 +31,7 @@ _TELLTALES = {
         "avg_pool2d max_pool2d grid_sample softplus normalize scaled_dot_product_attention"
     ),
     "torch.linalg": f"{_LINALG} vector_norm matrix_norm",
-    "torch.distributions": "Normal Uniform Beta Gamma Categorical Bernoulli Dirichlet MultivariateNormal kl_divergence",
+    "torch.distributions": f"{DISTRIBUTIONS} kl_divergence",
     "torch.autograd": "Variable Function gradcheck",
     "jax.numpy": _CREATION,
     "jax.random": "PRNGKey key normal uniform",

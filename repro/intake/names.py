@@ -43,6 +43,11 @@ _ANYWHERE = {
     **_from("pprint", "pprint"),
     **_from("unittest", "TestCase"),
 }
+DISTRIBUTIONS = (
+    "Bernoulli Beta Binomial Categorical Cauchy Chi2 Dirichlet Exponential Gamma Geometric Gumbel HalfNormal "
+    "Laplace LogNormal Multinomial MultivariateNormal NegativeBinomial Normal Pareto Poisson StudentT Uniform VonMises "
+    "Weibull"
+)
 CALLED_NUMPY = "array asarray arange linspace zeros ones eye dot sqrt exp log sin cos allclose isclose finfo"
 _ONNX = {
     **_from("onnx", "helper TensorProto numpy_helper checker"),
@@ -85,11 +90,7 @@ _BY_FRAMEWORK = {
         **_from("torch.utils.checkpoint", "checkpoint"),
         **_from("torch.utils.data", "DataLoader TensorDataset"),
         **_from("torch.testing", "assert_close"),
-        **_from(
-            "torch.distributions",
-            "Bernoulli Beta Binomial Categorical Cauchy Dirichlet Exponential Gamma Geometric Gumbel Laplace "
-            "LogNormal Multinomial MultivariateNormal Normal Poisson StudentT Uniform kl_divergence",
-        ),
+        **_from("torch.distributions", f"{DISTRIBUTIONS} kl_divergence"),
         "F": "import torch.nn.functional as F",
     },
     "numpy": _from("numpy", f"{CALLED_NUMPY} float16 float32 float64 int8 int16 int32 int64 uint8 uint64 pi newaxis"),

@@ -26,6 +26,8 @@ _HTML = (
     (re.compile(r"<br ?/?>\n?|</?(?:details|summary|p|div|blockquote)(?: [^<>\n]{0,200})?>", re.I), "\n"),
     (re.compile(r"</?(?:b|i|em|strong|span)(?: [a-z]{1,20}=[^<>\n]{0,200})?>", re.I), ""),
 )
+# Escaped so that Markdown shows a prompt and a comment, and no quote or heading.
+_ESCAPED = ((re.compile(r"^\\>(?:\\?>){0,2} ", re.M), ">>> "), (re.compile(r"^\\#", re.M), "#"))
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -92,6 +94,8 @@ def clean(text: str) -> str:
     pieces = text.split("```")
     for tag, replacement in _HTML:
         pieces[::2] = [tag.sub(replacement, outside) if "<" in outside else outside for outside in pieces[::2]]
+    for escaped, meant in _ESCAPED:
+        pieces[::2] = [escaped.sub(meant, outside) for outside in pieces[::2]]
     text = "```".join(pieces)
     text = plain_characters(_ENTITY.sub(lambda entity: html.unescape(f"&{entity[1]};"), text))
     return "\n".join(line.rstrip() for line in text.split("\n")).strip("\n")

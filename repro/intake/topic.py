@@ -64,6 +64,7 @@ _FEATURE_FORM = re.compile(
 _DENIED = re.compile(
     r"(?i)\b(?:no|without(?: any)?|nor) (?:[\w-]+ ){0,2}(?:loss|nans?|mismatch\w*|overflows?|differen\w+)(?: or \w+)?"
 )
+_NO_SLOWER = re.compile(r"(?i)\b(?:no|not|hardly|barely)(?: much| any)? slower\b")
 _DOCUMENTATION = re.compile(
     r"(?i)^\W*(?:docs?|documentation|docstring)\b|\bin (?:the )?(?:docs|documentation|docstring)\b"
 )
@@ -205,7 +206,8 @@ def complains_of_values(report: Report) -> bool:
 
 def _is_about_something_else(prose: str, text: str, script: str, complaints: int) -> bool:
     is_timed = bool(_TIMING_CODE.search(script) or _MEMORY_CODE.search(script)) and not _COMPARING_CODE.search(script)
-    speed = len(_SPEED.findall(prose)) + 2 * is_timed
+    speed = len(_SPEED.findall(_NO_SLOWER.sub("", prose)))
+    speed += 2 * (is_timed and bool(speed or not complaints))
     if script and not is_timed:
         speed -= 1  # "I use half precision for speed" often opens a report about values
     others = (speed, len(_BUILD.findall(text)) - bool(script), len(_CRASH.findall(text)), len(_FEATURE.findall(prose)))

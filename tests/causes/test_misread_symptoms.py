@@ -180,3 +180,9 @@ def test_an_unchecked_operator_after_the_nan_leaves_its_cause_known(judge):
     )
     verdict = judge("Each angle should be 0.", script, "nans: 90", framework="torch")
     assert (top(verdict), verdict.causes[0].operator) == (("rounding", "likely"), "acos")
+
+
+def test_integers_times_a_python_float_are_widened_too(judge):
+    script = "print('diff', abs((torch.arange(100000) * 0.1)[-1].item() - 9999.9))"
+    verdict = judge("The last step is off.", script, "diff 0.0003906250003637979", framework="torch")
+    assert top(verdict)[0] == "rounding"

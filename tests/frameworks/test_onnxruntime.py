@@ -75,3 +75,12 @@ def test_inputs_that_the_script_casts_can_be_kept_wide(run):
     )
     assert printed_json(run(script)) == [[0]]
     assert printed_json(run(script, {"widen": "float64", "widen_inputs": True})) == [[1]]
+
+
+@pytest.mark.parametrize(("terms", "is_wrong"), [("2**55 + 1, 2", True), ("7, 2", False), ("2**62, 2**62", False)])
+def test_a_sum_of_integers_must_be_exact_where_it_fits(run, terms, is_wrong):
+    script = (
+        "total = session('g (int64[2] a) => (int64 y) { y = ReduceSum<keepdims = 0>(a) }')\n"
+        f"show(total.run(None, {{'a': np.array([{terms}])}})[0])"
+    )
+    assert bool(run(script, audit="values").fault) is is_wrong

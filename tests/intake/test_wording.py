@@ -399,3 +399,8 @@ def test_only_some_leaks_are_of_memory(title, sentence, numerical):
 )
 def test_a_figure_with_many_digits_was_copied_from_a_run(sentence, claims):
     assert [(claim.text, claim.device) for claim in read(sentence).claims if claim.role == "got"] == claims
+
+
+def test_a_timer_in_the_script_does_not_outweigh_a_complaint_about_a_value():
+    script = "import time, torch\nstart = time.time()\nprint(torch.ones(70000).half().sum(), time.time() - start)"
+    assert read("It overflows. Summing in two stages is no slower.", "Half sum", script).numerical

@@ -18,6 +18,7 @@ from .arithmetic import computes_floats
 from .nodes import Node, PlainSession, Values, evaluate, in_order, inputs_of, is_float, part_of, type_name
 
 MAX_RUNS_PER_SESSION = 3
+EXACT_ON_INTEGERS = ("Add", "Sub", "Mul", "MatMul", "ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceL1")
 
 
 class NodeCall(SummingCall):
@@ -73,7 +74,23 @@ class Audit:
         outputs = node.run()
         if computes_floats(node) and "sequence" not in map(type_name, [*node.inputs.values(), outputs[0]]):
             self._auditor.check(NodeCall(node, outputs[0]))
+        elif node.name in EXACT_ON_INTEGERS and type_name(outputs[0]) in ("int32", "int64"):
+            self._check_exact(node, outputs[0])
         return outputs
+
+    def _check_exact(self, node: Node, got: Array) -> None:
+        """Only where the result fits its type: the specification leaves the rest open."""
+        floats = node.with_inputs(
+            [x if at and "Reduce" in node.name else x * 1.0 for at, x in enumerate(node.inputs.values())]
+        )
+        rough, exact = floats.reference(), node.reference()
+        if not rough or not exact or largest_magnitude(rough[0]) >= np.iinfo(got.dtype).max / 2:
+            return
+        check: dict[str, Any] = {"status": "ok", "against": "exact integer arithmetic"}
+        if exact[0].shape == got.shape and (exact[0] != got).any():
+            error = float(np.abs(exact[0] - got).max() / max(largest_magnitude(rough[0]), 1))
+            check = dict(check, status="wrong", error=error, allowed=0.0, wrong_in_float64=True)
+        self._auditor.record(Call(node.name, list(node.inputs.values()), [type_name(got)]), "forward", check)
 
 
 def _fault(got: list[Any], names: list[str], values: Values) -> dict[str, Any] | None:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ...context import Context
-from .kinds import CASTS, FROM_DATA, INITIALISERS, LIKES, RANDOM_FILLS
+from .kinds import CASTS, FROM_DATA, INITIALISERS, LIKES, RANDOM_FILLS, names
 from .operators import HALF_TYPES, Op, Proceed, is_float, map_values, run_on_copies, tensors_in
 from .tags import StorageTags
 
@@ -22,6 +22,7 @@ LEGACY_CONSTRUCTORS = (
 RANDOM_FACTORIES = ("rand", "randn", "randint", "normal", "randperm")
 # Here an integer tensor is a mask or an index, which a cast would turn into something else.
 KEEP_INTEGERS = ("index", "index_put_", "masked_fill", "masked_fill_", "masked_select", "where", "_amp_update_scale_")
+PROMOTING = names("add sub rsub mul div true_divide pow remainder fmod reciprocal sqrt rsqrt exp log log2 sin cos tan")
 
 
 def widened(tensor: Any) -> Any:
@@ -122,9 +123,12 @@ class Widener:
         dtype = self._context.kept_narrow(op.name)
         if dtype:
             return self._as_written(op, getattr(torch, dtype), proceed)
-        if op.name == "div" and not op.kwargs and not any(map(is_float, op.tensors)):  # its result is float32
-            self._context.acted("widen", op.name)
-            return proceed(op.mapped(lambda each: each.double()))
+        if (
+            op.name in PROMOTING
+            and not op.kwargs
+            and not any(each.is_floating_point() or each.is_complex() for each in op.tensors)
+        ):
+            return self._from_integers(op, proceed)
         try:
             result = run_on_copies(with_wide_types(op), widened, proceed)
         except RuntimeError:
@@ -140,6 +144,14 @@ class Widener:
             return result
         # Integers may have given a float.
         return self._inherit(op, map_values(result, lambda each: self._adopted(op, each)))
+
+    def _from_integers(self, op: Op, proceed: Proceed) -> Any:
+        """Integers with a Python float, or in a division, give float32."""
+        result = proceed(op)
+        if not isinstance(result, torch.Tensor) or result.dtype != torch.float32:
+            return map_values(result, lambda each: self._adopted(op, each))
+        self._context.acted("widen", op.name)
+        return self._adopted(op, result, proceed(op.mapped(lambda each: each.double())))
 
     def _as_written(self, op: Op, dtype: Any, proceed: Proceed) -> Any:
         def narrowed(tensor: Any) -> Any:
