@@ -121,8 +121,9 @@ def _unexplained(evidence: Evidence, anchor: Anchor) -> list[str]:
     elif checked := {check.operator for check in audited.checks if check.status != "unchecked"}:
         unchecked = sorted({f"`{check.operator}`" for check in audited.checks if check.status == "unchecked"})
         kinds = counted(len(checked), "kind")
+        more = f" and {len(unchecked) - MAX_NAMED} more" if len(unchecked) > MAX_NAMED else ""
         findings.append(
-            f"{', '.join(unchecked[:MAX_NAMED])} could not be fully checked. No other operator is out of bounds."
+            f"{', '.join(unchecked[:MAX_NAMED])}{more} could not be fully checked. No other operator is out of bounds."
             if unchecked
             else f"Each operator was checked on its own inputs ({kinds}); none is out of bounds."
         )

@@ -48,5 +48,11 @@ def describe_distances(run: Run, wide: Run, baseline: Run) -> list[str]:
     gaps = [figure(size) for size in sizes if size < WHOLLY_WRONG][-MAX_ANSWERS_SHOWN:]
     if not gaps:
         return []
-    allowed = figure(rounding_level(baseline))
+    level = rounding_level(baseline)
+    beyond = (
+        ", and cancellation or a long chain of steps makes more of it"
+        if any(level < each < WHOLLY_WRONG for each in sizes)
+        else ""
+    )
+    allowed = figure(level) + beyond
     return [f"{subject}: {' and '.join(gaps)} from float64, relative to their size. The type explains {allowed}."]

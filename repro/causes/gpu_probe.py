@@ -6,6 +6,7 @@ second is lost in bfloat16, and the third does not fit in float16.
 
 import math
 import re
+from collections.abc import Iterable
 
 LINE = re.compile(r"repro-probe (\w{1,40})((?: +(?:[-+]?[\d.]+(?:e[-+]?\d+)?|-?inf|nan)){3})")
 TOLERANCE = 1e-5
@@ -26,3 +27,13 @@ def probed_formats(text: str) -> dict[str, str]:
         elif large == 2**17 and abs(coarse - (1 + 1 / 512)) < TOLERANCE:
             formats[operator] = "float32" if abs(fine - (1 + 3 / 4096)) < TOLERANCE else "tf32"
     return formats
+
+
+def formats_for(operators: Iterable[str], text: str) -> set[str]:
+    """Convolutions and matrix products have a library each. Where both were probed, only their own line counts."""
+    kinds, probed = set(map(_is_convolution, operators)), probed_formats(text)
+    return {name for operator, name in probed.items() if _is_convolution(operator) in kinds} or set(probed.values())
+
+
+def _is_convolution(operator: str) -> bool:
+    return "conv" in operator.lower()

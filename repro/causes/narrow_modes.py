@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, still_wrong
-from repro.causes.gpu_probe import probed_formats
+from repro.causes.gpu_probe import formats_for
 from repro.experiment.cell import Role
 from repro.experiment.evidence import Evidence
 from repro.experiment.symptom.base import EMULATED_FACTOR
@@ -26,7 +26,8 @@ def _tf32_trial(evidence: Evidence) -> Trial | None:
 def _against(evidence: Evidence, tally: Tally) -> str | None:
     """What the reporter's own experiments say against a mode."""
     mode, trial = tally.cell.switches[0], _tf32_trial(evidence)
-    probed = set(probed_formats(evidence.report.text).values()) - {"float32"}
+    probed = formats_for((site.operator for site in evidence.baseline.trace.posed_gemms), evidence.report.text)
+    probed -= {"float32"}
     if probed and mode.input_format and mode.input_format not in probed:
         return f"the reporter's probe shows {' and '.join(sorted(probed))} inputs"
     if trial and trial.cured != (mode.role is Role.TF32):
@@ -55,7 +56,7 @@ def judge_mode(case: Case, role: Role) -> Judgement:
     if case.evidence.symptom.size is not None and any(each.cell.switches[0].role is Role.REORDER for each in rivals):
         return Excluded("another rounding order alone gives a gap of the reported size")
     shown = _evidence_for(case, mine[0], len(emulation.tried))
-    doubts = _doubts(case, rivals)
+    doubts = _doubts(case, rivals, shown.operator)
     return replace(shown, evidence=shown.evidence + doubts, at_most=Confidence.SUSPECTED) if doubts else shown
 
 
@@ -87,12 +88,13 @@ def _evidence_for(case: Case, tally: Tally, tried: int) -> Shown:
         sentences.append(f"The noise floor, with nothing narrowed: {case.result(floor)}.")
     if (trial := _tf32_trial(evidence)) and trial.cured:
         sentences.append("The reporter saw it go with TF32 turned off, which changes no other mode.")
-    if mode.input_format in probed_formats(evidence.report.text).values():
-        sentences.append(f"The reporter's probe shows {mode.input_format} inputs on their card.")
-    sentences.append(
-        f"{counted(tried, 'mode')} that the reported card and settings allow {'was' if tried == 1 else 'were'} tried."
-    )
     operators = _locate(case, tally)
+    if mode.input_format in formats_for(operators[:1], evidence.report.text):
+        sentences.append(f"The reporter's probe shows {mode.input_format} inputs on their card.")
+    card = "the reported card" if evidence.report.environment.gpu else "some card"
+    sentences.append(
+        f"{counted(tried, 'mode')} that {card} and settings allow {'was' if tried == 1 else 'were'} tried."
+    )
     if len(operators) > 1:
         sentences.append(f"Narrowing {' or '.join(f'`{name}`' for name in operators)} alone has a like effect.")
     operator = next(iter(operators), None)
@@ -106,9 +108,9 @@ def _evidence_for(case: Case, tally: Tally, tried: int) -> Shown:
     )
 
 
-def _doubts(case: Case, rivals: list[Tally]) -> tuple[str, ...]:
+def _doubts(case: Case, rivals: list[Tally], operator: str | None) -> tuple[str, ...]:
     report, symptom = case.evidence.report, case.evidence.symptom
-    probed, trial = set(probed_formats(report.text).values()), _tf32_trial(case.evidence)
+    probed, trial = formats_for(filter(None, [operator]), report.text), _tf32_trial(case.evidence)
     doubts = []
     if rivals:
         doubts.append(f"Another mode fits as well ({rivals[0].label}), and a CPU cannot tell the two apart.")

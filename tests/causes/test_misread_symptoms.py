@@ -155,11 +155,13 @@ def test_a_gap_that_a_loop_prints_need_close_only_at_the_end(judge):
     script = (
         "x, goal = np.zeros(2, 'float16'), np.ones(2, 'float16')\nfor step in range(1, 3001):\n"
         "    x = x + (goal - x) * np.float16(2**-7)\n"
-        "    if step in (50, 3000):\n        print(step, 'gap', float(np.abs(goal - x).max()))"
+        "    if step in (50, 100, 3000):\n        print(step, 'gap', float(np.abs(goal - x).max()))"
     )
     x = np.float16(0)
     trail = [float(1 - (x := x + (1 - x) * np.float16(2**-7))) for _ in range(3000)]
-    verdict = judge("It never arrives.", script, f"50 gap {trail[49]}\n3000 gap {trail[-1]}", framework="numpy")
+    verdict = judge(
+        "It never arrives.", script, "\n".join(f"{n} gap {trail[n - 1]}" for n in (50, 100, 3000)), framework="numpy"
+    )
     assert top(verdict)[0] == "rounding"
 
 
@@ -186,3 +188,13 @@ def test_integers_times_a_python_float_are_widened_too(judge):
     script = "print('diff', abs((torch.arange(100000) * 0.1)[-1].item() - 9999.9))"
     verdict = judge("The last step is off.", script, "diff 0.0003906250003637979", framework="torch")
     assert top(verdict)[0] == "rounding"
+
+
+def test_the_healthy_last_case_of_a_sweep_does_not_stand_for_the_others(judge):
+    script = (
+        "x = np.random.RandomState(0).rand(9, 9).astype('float32')\nfor shift in (2, 1, 0):\n"
+        "    print('diff', abs(np.exp(x) - np.exp(x.astype('float64') + shift)).max())"
+    )
+    x = np.random.RandomState(0).rand(9, 9).astype("float32")
+    output = "\n".join(f"diff {abs(np.exp(x) - np.exp(x.astype('float64') + shift)).max()}" for shift in (2, 1, 0))
+    assert not judge("The first two are far off.", script, output, framework="numpy").causes

@@ -60,6 +60,13 @@ def test_the_probes_pasted_output_settles_it(runner, last, cause):
     assert causes(verdict) == [(cause, "likely", "Convolution")]
 
 
+def test_only_the_probes_line_for_the_blamed_operator_counts(runner):
+    first = {"FullyConnected": 1 + 1 / 1024, "Convolution": 1 + 3 / 4096}
+    lines = "\n".join(f"repro-probe {name} {value} 1.001953125 131072.0" for name, value in first.items())
+    verdict = triage_report(parse_report(UNNAMED_CARD, follow_ups=[f"```\n{lines}\n```"]), runner=runner)
+    assert {confidence for _, confidence, _ in causes(verdict)} == {"suspected"}
+
+
 @pytest.mark.parametrize("name", [None, "tf32", "float16", "bfloat16"])
 def test_the_probe_tells_each_format(probe, name):
     from repro.frameworks.mxnet import GPU_PROBE

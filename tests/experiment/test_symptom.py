@@ -240,6 +240,7 @@ def test_a_count_is_read_as_how_many_are_wrong(line, wrong):
         "7 bad entries at size 4096",
         "step 4096 wrong: 7",
         "n 4096 mismatches 7",
+        "step 5 wrong 7 rows",
         "7 wrong 4096 right",
         "errors: 7, size 4096",
         "size 4096, wrong rows in the output: 7",

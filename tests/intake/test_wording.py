@@ -395,6 +395,7 @@ def test_only_some_leaks_are_of_memory(title, sentence, numerical):
         ("It takes 12.345678 ms with driver 535.10405.", []),
         ("With an input of 0.3333333 it is off. The exact sum is 0.9999999.", []),
         ("It is near 2.99.", []),
+        ("I scale by 0.70710678 and use a learning rate of 0.00312457.", []),
     ],
 )
 def test_a_figure_with_many_digits_was_copied_from_a_run(sentence, claims):

@@ -162,7 +162,7 @@ def _gap_columns(line: str, values: tuple[float, ...], gaps: int) -> tuple[int, 
 def _counted_columns(line: str) -> tuple[int, ...]:
     """The numbers that a word such as "wrong" belongs to. The others are a size or a step."""
     first, *between, last = NUMBER.split(line)
-    words_trail = bool(re.search(r"[^\W\d]", last))
+    words_trail = bool(re.search(r"[^\W\d]", last)) and not re.search(r"[^\W\d]", first)
     columns = []
     for at, label in enumerate([first, *between, last]):
         for word in FAULT_WORDS.finditer(label):

@@ -4,16 +4,18 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from repro.experiment.run import Run
-from repro.experiment.symptom.alignment import Pasted, align
+from repro.experiment.symptom.alignment import Pasted, Rows, align
 from repro.experiment.symptom.audited import OperatorFault
 from repro.experiment.symptom.base import GROSS, Symptom
 from repro.experiment.symptom.discrepancy import Kind, candidates, present_in
 from repro.experiment.symptom.figures import WrongFigures
 from repro.experiment.symptom.inexact import inexact_figures, prints_pasted
-from repro.experiment.symptom.printed import rows_of
+from repro.experiment.symptom.printed import magnitude, rows_of
 from repro.experiment.symptom.varying import VaryingPasses
 from repro.intake.report import Report
 
+MIN_PASSES = 3
+MAX_FALL = 100  # times
 NAMES_NOT_FINITE = re.compile(r"\b(?:nan|inf)\b", re.IGNORECASE)
 
 
@@ -37,15 +39,23 @@ def other_symptoms(
         is_gross = any((each.reported or 0) > GROSS for each in others)
         if others and is_gross and others != found and NAMES_NOT_FINITE.search(report.script or ""):
             yield WrongFigures(pasted.got, others, rows)
-        # A gap that a loop prints as it goes may be meant to close only at the end.
-        if len(passes) == 1 and len(pasted.got) > 1 and any(each.kind is Kind.GAP for each in found):
-            last = dict([max(pasted.got.items(), key=lambda item: item[0])])
-            if at_the_end := present_in(candidates(Pasted(last), last, rows), last, {}):
-                yield WrongFigures(last, at_the_end, rows)
         if (fault := audited().fault) and not fault.is_marginal and (fault.wrong_in_float64 or fault.phase == "graph"):
             yield OperatorFault(fault, stated=False)
             return
+        if len(passes) == 1 and (last := _end_of_a_closing_gap(pasted.got, rows)):
+            yield WrongFigures(last, present_in(candidates(Pasted(last), last, rows), last, {}), rows)
     for wide in widened:
         if symptom := inexact_figures(report, pasted, baseline, wide):
             yield symptom
             return
+
+
+def _end_of_a_closing_gap(pasted: Rows, rows: Rows) -> Rows:
+    """A loop's gap that falls and then stays open. A sweep whose last case is healthy is none."""
+    keys = sorted(pasted)
+    sizes = [magnitude(pasted[key].values) for key in keys]
+    stays_open = len(keys) >= MIN_PASSES and sizes[-1] * MAX_FALL >= sizes[0] > 0
+    is_closing = all(rows[key].gap and len(pasted[key].values) == 1 for key in keys) and sizes == sorted(
+        sizes, reverse=True
+    )
+    return {keys[-1]: pasted[keys[-1]]} if stays_open and is_closing else {}
