@@ -43,4 +43,5 @@ def test_a_race_that_needs_one_core_is_found_and_its_controls_run_in_turn_with_i
     assert hunted == [False, True] * (len(hunted) // 2) != []
     counted = [cell for cell in cells if cell.repeat >= FIRST_COUNTED_REPEAT]
     assert all(cell.one_core for cell in counted)
-    assert [bool(cell.switches) for cell in counted[:6]] == [False, True] * 3
+    roles = [[switch.role for switch in cell.switches] for cell in counted[:9]]
+    assert roles == [[], [Role.SYNCHRONOUS], [Role.BACKEND]] * 3
