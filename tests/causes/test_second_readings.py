@@ -61,3 +61,11 @@ def test_figures_far_from_float64_are_rounding_though_none_is_expected(judge):
 def test_an_integer_result_that_int64_changes_has_wrapped(judge):
     script = "print(np.histogram([1, 1, 5], [0, 2, 6], weights=np.array([200, 100, 7], np.uint8))[0])"
     assert top(judge("The first bin is too low.", script, "[44  7]", framework="numpy"))[0] == "overflow"
+
+
+def test_float64_is_no_reference_for_a_script_that_reads_raw_memory(judge):
+    script = (
+        "import ctypes\nx = np.arange(6, dtype='float32').reshape(2, 3).T\n"
+        "print(np.array((ctypes.c_float * 3).from_address(x.ctypes.data)) * 2)"
+    )
+    assert not judge("That is not the first column.", script, "[0. 2. 4.]", framework="numpy").causes

@@ -14,6 +14,8 @@ from repro.experiment.symptom.printed import magnitude, rows_of
 from repro.experiment.symptom.varying import VaryingPasses
 from repro.intake.report import Report
 
+# Widening changes the bytes that such a script reads, so its float64 run is no reference.
+READS_RAW_MEMORY = re.compile(r"ctypes|data_ptr|__array_interface__|frombuffer|stride_tricks\.as_strided|memoryview")
 MIN_PASSES = 3
 MAX_FALL = 100  # times
 NAMES_NOT_FINITE = re.compile(r"\b(?:nan|inf)\b", re.IGNORECASE)
@@ -44,7 +46,7 @@ def other_symptoms(
             return
         if len(passes) == 1 and (last := _end_of_a_closing_gap(pasted.got, rows)):
             yield WrongFigures(last, present_in(candidates(Pasted(last), last, rows), last, {}), rows)
-    for wide in widened:
+    for wide in () if READS_RAW_MEMORY.search(report.script or "") else widened:
         if symptom := inexact_figures(report, pasted, baseline, wide):
             yield symptom
             return
