@@ -38,7 +38,8 @@ def judge(case: Case) -> Judgement:
     if wide is None and explains:
         wide = case.evidence.reread(tried[0], State.ABSENT)
     if wide is None:
-        return _in_widest_type(case, audited, tried) or _past_an_edge(case, audited) or still_wrong(tried[:1])
+        whole = [tally for tally in tried[:1] if not tally.runs[0].trace.missed]  # else a part stayed narrow
+        return _in_widest_type(case, audited, tried) or _past_an_edge(case, audited) or still_wrong(whole)
     # float64 also takes other kernels and runs eagerly, so for a large gap its cure is not enough.
     graph_checked = any(check.phase == "graph" and check.status == "ok" for check in audited.checks)
     paths = (

@@ -324,3 +324,13 @@ def test_the_gradient_of_an_operator_with_two_results_is_checked(judge):
 def test_a_cast_alone_can_lose_the_digits(judge):
     script = "ids = np.array([50000001, 50000003])\nprint('diff', ids.astype('float32').astype('int64') - ids)"
     assert top(judge("They should come back.", script, "diff [-1  1]", framework="numpy")) == ("rounding", "likely")
+
+
+def test_rounding_is_not_ruled_out_while_an_operator_stays_narrow(judge):
+    script = (
+        "grid = nd.GridGenerator(nd.array([[1, 0, 0, 0, 1, 0]]), transform_type='affine', target_shape=(2, 1000))\n"
+        "print('diff', abs(grid.asnumpy()[0, 0, 0] - np.linspace(-1, 1, 1000)).max())"
+    )
+    verdict = judge("It should be exact.", script, "diff 1e-07")
+    assert verdict.outcome == "reproduced"
+    assert "rounding" not in [each.id for each in verdict.ruled_out]
