@@ -128,3 +128,43 @@ def test_a_short_sum_that_cancels_is_within_its_bound(run):
     audited = run(script, audit="values")
     assert audited.checks
     assert audited.fault is None
+
+
+def test_sound_derivatives_are_not_blamed_at_kinks_ties_or_by_design(run):
+    script = """
+import jax.scipy.special as special
+x = jnp.array([0.0, 0.0, -1.5, 2.0])
+for f in (
+    lambda v: jnp.sum(jnp.abs(v) + jax.nn.relu(v) + jnp.sign(v) + jnp.round(v) + jax.nn.gelu(v)),
+    lambda v: jnp.linalg.norm(v * 0) + jnp.max(v[:2]) + jnp.sort(v)[1] + jnp.sum(jnp.where(v > 0, jnp.sqrt(v), 0)),
+    lambda v: jnp.sum(v + jax.lax.stop_gradient(v * v)) + special.logsumexp(v),
+    lambda v: jnp.sum(jnp.linalg.cholesky(jnp.outer(v, v) + jnp.eye(4))),
+):
+    jax.grad(f)(x), jax.jvp(f, (x,), (x,))
+jax.vmap(jax.grad(jax.grad(jnp.tanh)))(x), jax.jit(jax.grad(special.logsumexp))(x)
+"""
+    audited = run(script, audit="values")
+    assert not audited.trouble
+    assert {"gelu", "cholesky", "tanh"} <= {each.operator for each in audited.checks if each.phase == "backward"}
+    assert audited.fault is None
+
+
+@pytest.mark.parametrize(
+    ("taken", "rule", "named"),
+    [
+        ("jax.grad(lambda v: 2 * cube(v))(0.7)", "2 * v * v", "reverse-mode derivative"),
+        ("jax.vmap(jax.jacfwd(cube))(jnp.array([0.7, 0.2]))", "2 * v * v", "forward-mode derivative"),
+        ("jax.hessian(cube)(0.7)", "3 * v * jax.lax.stop_gradient(v)", "forward-over-reverse-mode second derivative"),
+        ("jax.grad(cube)(0.7)", "3 * v * jax.lax.stop_gradient(v)", None),
+    ],
+)
+def test_a_library_rule_is_set_against_finite_differences_to_the_order_taken(run, taken, rule, named):
+    script = f"""
+cube = jax.custom_jvp(lambda v: v**3)
+cube.defjvps(lambda t, _, v: t * {rule})
+{{}}
+{taken}
+"""
+    fault = run(script.format("cube.__module__, cube.__name__ = 'jax.nn', 'cube'"), audit="values").fault
+    assert (fault and (fault.operator, fault.derivative)) == (named and ("cube", named))
+    assert run(script.format(""), audit="values").fault is None, "the script's own rule may be meant"

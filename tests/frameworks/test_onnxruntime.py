@@ -84,3 +84,15 @@ def test_a_sum_of_integers_must_be_exact_where_it_fits(run, terms, is_wrong):
         f"show(total.run(None, {{'a': np.array([{terms}])}})[0])"
     )
     assert bool(run(script, audit="values").fault) is is_wrong
+
+
+def test_weights_that_the_script_makes_are_widened_though_the_inputs_are_declared_narrow(run):
+    script = """
+from onnx import helper, numpy_helper
+declared = [[helper.make_tensor_value_info(name, 1, [1])] for name in "xy"]
+tenth = numpy_helper.from_array(np.array(0.1, np.float32), "w")
+graph = helper.make_graph([helper.make_node("Mul", ["x", "w"], ["y"])], "g", *declared, [tenth])
+model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+show(ort.InferenceSession(model.SerializeToString()).run(None, {"x": np.ones(1, np.float32)})[0])
+"""
+    assert printed_json(run(script, {"widen": "float64", "widen_inputs": True})) == [[0.1]]

@@ -111,6 +111,20 @@ def test_healthy_derivatives_pass_in_the_mode_that_the_script_uses(torch_probe, 
     assert derivative in {check.derivative for check in run.checks}
 
 
+@pytest.mark.parametrize(("times", "blamed"), [(2, None), (3, "batch_norm")])
+def test_repeated_differentiation_is_checked_to_the_order_that_the_script_reaches(torch_probe, times, blamed):
+    """This release gets only the third derivative wrong."""
+    script = f"""
+        x, w = torch.randn(5, 2, requires_grad=True), torch.randn(5, 2)
+        for _ in range(2):
+            y = F.batch_norm(x, None, None, training=True)
+            for _ in range({times}):
+                (y,) = torch.autograd.grad((y * w).sum(), x, create_graph=True)
+    """
+    fault = torch_probe(script, audit="values").fault
+    assert (fault and fault.operator) == blamed
+
+
 def test_a_wrong_forward_mode_derivative_is_named(torch_probe):
     script = "torch.func.jvp(lambda v: v.logcumsumexp(0), (torch.tensor([-900.0, -1.0]),), (torch.ones(2),))"
     fault = torch_probe(script, audit="values").fault

@@ -36,6 +36,7 @@ class JaxAdapter(Adapter):
         return (to_numpy(value), type_name(value)) if is_concrete(value) else None
 
     def finish(self) -> dict[str, str]:
+        self._hooks.finish()
         if "algebraic simplifier" not in self.context.task.get("measure", ()):
             return {}
         import jax

@@ -16,6 +16,7 @@ from ...audit.references import ELEMENTWISE
 from ...context import Context, script_lines
 from ...formats import FORMATS, Array, largest_magnitude
 from ..whole_graphs import graph_fault, narrowest
+from .derivatives import DifferentiatedCall, has_a_slope, modes_of
 from .library import LibraryFunction
 from .loops import LOOPS, MAX_PASSES, body_of, count_lost, passes
 from .programs import (
@@ -92,6 +93,15 @@ class PrimitiveCall(Call):
             return [np.asarray(each) for each in pull(head)]
 
 
+def _derivative_fault(call: DifferentiatedCall, modes: tuple[str, ...]) -> dict[str, Any]:
+    """Its primitives are checked by themselves, so a call that cannot be differentiated again raises no doubt."""
+    with contextlib.suppress(Exception):
+        check = call.check(modes)
+        if check["status"] == "wrong":
+            return check
+    return {"status": "ok"}
+
+
 def _is_one_primitive(program: Any) -> bool:
     if len(program.eqns) != 1 or inner_programs(program.eqns[0]):
         return False
@@ -107,9 +117,47 @@ class Audit:
         self._types: list[str] = []
         self._calls: dict[tuple[str, int], int] = {}
         self._within: str | None = None  # the library function that is running
+        self._modes: tuple[str, ...] = ()  # the derivatives that are being taken, outermost first
+        self._differentiated: dict[tuple[Any, ...], list[DifferentiatedCall]] = {}
         self.is_replaying = False
 
+    def finish(self) -> None:
+        """Derivatives are checked here, outside the script's own transforms."""
+        self.is_replaying = True
+        for (*_, modes), calls in list(self._differentiated.items()):
+            for call in calls:
+                self._auditor.run(call, "backward", functools.partial(_derivative_fault, modes=modes[::-1]))
+
     def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if modes_of(function):
+            return self._as_transform(function)
+        return self._keeping(function) if self._modes and has_a_slope(function) else self._against_namesake(function)
+
+    def _as_transform(self, transform: Callable[..., Any]) -> Callable[..., Any]:
+        def apply(function: Any, *arguments: Any, **keywords: Any) -> Any:
+            @functools.wraps(function)
+            def differentiated(*inputs: Any, **named: Any) -> Any:
+                outer, self._modes = self._modes, self._modes + modes_of(transform)
+                try:
+                    return self.intercept(function)(*inputs, **named)
+                finally:
+                    self._modes = outer
+
+            differentiated.__module__ = __name__  # the result takes this name, and is no library function
+            return transform(differentiated, *arguments, **keywords)
+
+        return lambda *arguments, **keywords: (apply if arguments else transform)(*arguments, **keywords)
+
+    def _keeping(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            kept = self._differentiated.setdefault((function.__name__, script_lines()[0], self._modes), [])
+            if len(kept) < MAX_RUNS_PER_PROGRAM:
+                kept += filter(None, [DifferentiatedCall.of(function, arguments, keywords, len(self._modes))])
+            return self._against_namesake(function)(*arguments, **keywords)
+
+        return call
+
+    def _against_namesake(self, function: Callable[..., Any]) -> Callable[..., Any]:
         library = LibraryFunction.of(function)
         if library is None:
             return function

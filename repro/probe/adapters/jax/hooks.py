@@ -43,6 +43,10 @@ class Hooks:
         watcher = self.widener or self._audit
         return watcher.intercept(function) if watcher else function
 
+    def finish(self) -> None:
+        if self._audit:
+            self._audit.finish()
+
     def _hold_fast_path(self) -> None:
         prepare = getattr(pjit, "_get_fastpath_data", None)
 

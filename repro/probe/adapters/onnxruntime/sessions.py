@@ -21,6 +21,7 @@ FLOAT_TYPES = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor
 ELEMENT_TYPES = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}
 MAX_EXAMINED_SESSIONS = 8
 NO_KERNEL = re.compile(r"Could not find an implementation for (?:the node \S*:)?(\w+)")
+MIXED_TYPES = "Type Error"  # as when weights were widened, and the declared inputs were not
 
 
 class Opened:
@@ -28,7 +29,7 @@ class Opened:
 
     def __init__(self, session: Any, placement: Placement) -> None:
         self.placement = placement
-        self.level = session.get_session_options().graph_optimization_level
+        self.level = session._sess_options.graph_optimization_level
         self.model = None
         with contextlib.suppress(Exception):  # the runtime's own format is not ONNX
             self.model = _model_of(session)
@@ -57,8 +58,8 @@ class Sessions:
         optimizer = self._context.options.get("without_optimizer")
         session._sess_options = session._sess_options or ort.SessionOptions()
         with self._overriding(session._sess_options):
+            opened = session.opened = Opened(session, placement)
             self._create_somehow(session, without | ({optimizer} if optimizer else set()))
-        opened = session.opened = Opened(session, placement)
         if opened.model is None or self._examined >= MAX_EXAMINED_SESSIONS:
             return
         self._examined += 1
@@ -70,17 +71,18 @@ class Sessions:
                 self._context.features.update(f"optimizer {name}" for name in names)
 
     def _create_somehow(self, session: Any, disabled: set[str]) -> None:
-        """A widened run goes node by node, so it may open the model in a type that has kernels."""
+        """A widened run goes node by node, so it may open the model in one type that has kernels."""
         try:
             self._create(session, [CPU], None, disabled)
         except Exception as error:
             lacking = NO_KERNEL.search(str(error))
             self._context.failed_operator = lacking and lacking[1]
-            if not lacking or "widen" not in self._context.options:
+            is_mixed = MIXED_TYPES in str(error) and self._context.options.get("widen_inputs")
+            if not (lacking or is_mixed) or "widen" not in self._context.options:
                 raise
             session._model_path, session._model_bytes = None, in_float32(_model_of(session)).SerializeToString()
             self._create(session, [CPU], None, disabled)
-            self._context.acted("widen", lacking[1])
+            self._context.acted("widen", lacking[1] if lacking else "InferenceSession")
 
     @contextlib.contextmanager
     def _overriding(self, settings: Any) -> Iterator[None]:

@@ -11,9 +11,10 @@ import torch
 
 from ...audit.auditor import MAX_ELEMENTS, Auditor
 from ...audit.call import Call
+from ...audit.derivatives import REVERSE, check_derivatives
 from ...context import Context, script_lines
 from ...formats import FORMATS, Array
-from .derivatives import REVERSE, active_modes, check_derivatives, is_differentiated, unwrapped
+from .derivatives import CALCULUS, active_modes, is_differentiated, mark_order, order_of, unwrapped
 from .device import Placement
 from .kinds import ATTENTION, COMPARISONS, GRIDS, NO_FLOAT64_TWIN, OWN_GRADIENT, RANDOM_FILLS, RNNS, STRUCTURED
 from .operators import (
@@ -136,7 +137,7 @@ class TorchCall(Call):
             return self._replay([given.get(index, each).clone() for index, each in enumerate(tensors)], wide=True)
 
         point = [tensors[index] for index in moving]
-        return check_derivatives(function, point, modes, lambda nth, direction: self.along(moving[nth], direction))
+        return check_derivatives(CALCULUS, function, point, modes, lambda nth, way: self.along(moving[nth], way))
 
 
 def _real_device(tensor: Any) -> Any:
@@ -189,21 +190,22 @@ class Audit:
         self.auditor = Auditor(context)
         self._placement = placement
         self._derivatives: dict[tuple[Any, ...], tuple[TorchCall, list[int]]] = {}
-        self.differentiates_twice = False
+        self.order = 0  # of the highest derivative that the script takes through autograd
 
     def finish(self) -> None:
         self.auditor.finish()
         for (*_, modes), (call, moving) in self._derivatives.items():
-            orders = (
-                2
-                if self.differentiates_twice
-                else int(call.operator in SELF_CONSISTENT and "backward" in self._context.features)
-            )
+            orders = self.order if self.order > 1 or call.operator in SELF_CONSISTENT else 0
             if modes or orders:
                 checker = functools.partial(
                     TorchCall.check_derivatives, moving=moving, modes=modes or (REVERSE,) * orders
                 )
                 self.auditor.run(call, "backward", checker)
+
+    def note_derivative(self, arguments: Any, derivatives: Any, keeps_graph: Any) -> None:
+        order = 1 + (order_of(arguments) if self.order > 1 else 0)
+        mark_order(derivatives, order)
+        self.order = max(self.order, order, 2 if keeps_graph else 1)
 
     def _keep_for_derivatives(self, op: Op, modes: tuple[str, ...]) -> None:
         """They are checked at the end, outside the script's own transforms."""

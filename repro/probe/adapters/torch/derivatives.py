@@ -1,24 +1,17 @@
-"""Checks forward-mode and higher derivatives of one operator against finite differences, in float64."""
+"""How a script differentiates, and how to do the same to one operator."""
 
 from __future__ import annotations
 
 from typing import Any, Callable, Sequence
 
-import numpy as np
 import torch
 
-from ...formats import largest_magnitude
-from .operators import active_transforms, from_numpy, is_transformed
+from ...audit.derivatives import FORWARD, REVERSE, Calculus
+from .operators import active_transforms, from_numpy, is_transformed, tensors_in
 
-FORWARD, REVERSE = "forward", "reverse"
 MODES = {"Jvp": FORWARD, "Grad": REVERSE}
-ORDINALS = ("derivative", "second derivative", "third derivative")
-DIRECTIONS = 3
-STEP = 1e-6
-TOLERANCE = 1e-3
-NOISE = 1e-13  # of a sum's terms, which a difference quotient divides by the step
-Scalar = Callable[..., Any]
-Along = Callable[[int, Any], Any]  # keeps the part of a direction in which an input may move
+MAX_NODES_SEARCHED = 10_000
+ORDER = "reprobot order"
 _functorch = torch._C._functorch
 
 
@@ -45,74 +38,30 @@ def unwrapped(tensor: Any) -> Any:
     return inner.select(_functorch.maybe_get_bdim(tensor), 0) if _functorch.is_batchedtensor(tensor) else inner
 
 
-def check_derivatives(
-    function: Callable[..., Any], point: Sequence[Any], modes: Sequence[str], along: Along
-) -> dict[str, Any]:
-    """An error can cancel along one direction, so the worst of a few stands."""
-    if not torch.equal(function(*point).nan_to_num(), function(*point).nan_to_num()):  # it draws random numbers
-        return {"status": "ok"}
-    checks = [_check_orders(function, point, modes, along, seed) for seed in range(DIRECTIONS)]
-    return max(checks, key=lambda check: (check["status"] != "ok", check.get("error", 0)))
+def order_of(outputs: Any) -> int:
+    """How many derivatives were taken on the way to these tensors."""
+    nodes, seen, order = [each.grad_fn for each in tensors_in(outputs)], {None}, 0
+    while nodes and len(seen) < MAX_NODES_SEARCHED:
+        node = nodes.pop()
+        if node not in seen:
+            seen.add(node)
+            order = max(order, node.metadata.get(ORDER, 0))
+            nodes += [each for each, _ in node.next_functions]
+    return order
 
 
-def _check_orders(
-    function: Callable[..., Any], point: Sequence[Any], modes: Sequence[str], along: Along, seed: int
-) -> dict[str, Any]:
-    """Each order is set against the slope of the order below it."""
-    random = np.random.RandomState(seed)
-
-    def drawn(like: Any, low: float) -> Any:
-        return np.asarray(random.uniform(low, 1, tuple(like.shape)))
-
-    result = function(*point)
-    head = from_numpy(drawn(result, 0.5), torch.float64)
-    terms = float((result * head).abs().sum())
-    size = max(largest_magnitude(each.numpy()) for each in point) or 1.0
-    step = STEP * max(min(size, 1.0), size * 1e-3)
-    check: dict[str, Any] = {"status": "ok"}
-
-    def weighted(*inputs: Any) -> Any:
-        return (function(*inputs) * head).sum()
-
-    lower: Scalar = weighted
-    for order, mode in enumerate(modes[: len(ORDINALS)]):
-        direction = [from_numpy(along(nth, drawn(each, -1)), torch.float64) for nth, each in enumerate(point)]
-        higher = _along(lower, direction, mode)
-        got = float(higher(*point))
-        slope, doubt = _slope(lower, point, direction, step)
-        spread = max(abs(slope), abs(got) if np.isfinite(got) else 0, 1e-300)
-        doubt += NOISE * terms / step
-        if not doubt < 0.1 * spread:  # a kink, a step or a flat: any answer is allowed
-            if not abs(got) <= 10 * doubt:
-                return check
-            lower = higher  # at the top of a hill, the next order still has a right answer
-            continue
-        error = abs(got - slope) / spread if np.isfinite(got) else float("inf")
-        allowed = TOLERANCE + 10 * doubt / spread
-        name = f"{'-over-'.join(reversed(modes[: order + 1]))}-mode {ORDINALS[order]}"
-        check = {"error": error, "allowed": allowed, "against": "finite differences", "derivative": name}
-        if error > allowed:
-            return dict(check, status="wrong", wrong_in_float64=True)
-        check["status"], lower, terms = "ok", higher, terms + abs(got)
-    return check
+def mark_order(derivatives: Any, order: int) -> None:
+    for each in tensors_in(derivatives):
+        if each.grad_fn is not None:
+            each.grad_fn.metadata[ORDER] = order
 
 
-def _along(function: Scalar, direction: Sequence[Any], mode: str) -> Scalar:
-    def forward(*inputs: Any) -> Any:
-        return torch.func.jvp(function, inputs, tuple(direction))[1]
-
-    def reverse(*inputs: Any) -> Any:
-        gradients = torch.func.grad(function, argnums=tuple(range(len(inputs))))(*inputs)
-        return sum((gradient * each).sum() for gradient, each in zip(gradients, direction))
-
-    return forward if mode == FORWARD else reverse
+def _gradients(function: Callable[..., Any], inputs: Sequence[Any]) -> Any:
+    return torch.func.grad(function, argnums=tuple(range(len(inputs))))(*inputs)
 
 
-def _slope(function: Scalar, point: Sequence[Any], direction: Sequence[Any], step: float) -> tuple[float, float]:
-    """The central difference, and how far those to either side and over a shorter step are from it."""
-    behind, near_behind, here, near_ahead, ahead = (
-        float(function(*(each + by * step * way for each, way in zip(point, direction))))
-        for by in (-1, -0.25, 0, 0.25, 1)
-    )
-    slope = (ahead - behind) / (2 * step)
-    return slope, abs((ahead - here) / step - slope) + abs((near_ahead - near_behind) / (0.5 * step) - slope)
+CALCULUS = Calculus(
+    tensor=lambda values: from_numpy(values, torch.float64),
+    tangent=lambda function, inputs, direction: torch.func.jvp(function, tuple(inputs), tuple(direction))[1],
+    gradients=_gradients,
+)

@@ -122,12 +122,13 @@ class Hooks:
             @functools.wraps(differentiate)
             def run(*arguments: Any, **keywords: Any) -> Any:
                 self._context.features.add("backward")
-                by_itself = not active_transforms()  # `torch.func` always asks for a graph
-                if self._audit and keywords.get("create_graph") and by_itself:
-                    self._audit.differentiates_twice = True
                 compiled = self._compilers.has_compiled  # then its backward pass is compiled now
                 with self._in_backward(), self.modes.suspend() if compiled else contextlib.nullcontext():
-                    return differentiate(*arguments, **keywords)
+                    derivatives = differentiate(*arguments, **keywords)
+                if self._audit and not active_transforms():  # `torch.func` always asks for a graph
+                    with self.modes.unhooked():
+                        self._audit.note_derivative((arguments, keywords), derivatives, keywords.get("create_graph"))
+                return derivatives
 
             return run
 
