@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Literal
 
 from repro.intake import cues, outputs
+from repro.intake.entry_points import silent_functions
 from repro.intake.listing import Line
 from repro.intake.report import Claim
-from repro.intake.script import silent_functions
 from repro.intake.syntax import dotted_name, kind_of, nodes_of, split_comment
 
 _CUE = re.compile(

@@ -1,16 +1,21 @@
 """Calls for the tests and functions that a report defines and never runs. A failed assertion propagates from each."""
 
 import ast
+import re
 from collections.abc import Iterator
 from copy import deepcopy
 from functools import lru_cache
 
-from repro.intake.syntax import dotted_name, nodes_of
+from repro.intake.names import USUAL_NAMES, names_in
+from repro.intake.syntax import dotted_name, nodes_of, parse
 
+MAX_QUOTED_CALLS = 6
+
+_QUOTED_CALL = re.compile(r"(?<!`)`(\w+\([^`\n]{0,200}\))`")
 _OUTPUT_CALLS = ("print", "assert", "allclose", "check")
 
 
-def calls_to_append(tree: ast.Module) -> list[tuple[str, str]]:
+def calls_to_append(tree: ast.Module, text: str = "") -> list[tuple[str, str]]:
     """Pairs of a name and the source that runs it."""
     used = {node.id for node in nodes_of(tree) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)}
     unused = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name not in used]
@@ -30,7 +35,33 @@ def calls_to_append(tree: ast.Module) -> list[tuple[str, str]]:
             node for node in unused if isinstance(node, ast.FunctionDef) and (shows_a_result(node) or len(unused) == 1)
         ]
         calls = [(f"{node.name}()", call) for node in functions if (call := _call(node, node.name, fixtures))]
+    if not calls and is_idle:
+        calls = [(call, call) for call in _quoted_calls(tree, {node.name for node in unused}, text)]
     return calls
+
+
+def _quoted_calls(tree: ast.Module, functions: set[str], text: str) -> list[str]:
+    """As in "call `check(mx.gpu())`". One whose arguments are only placeholders is no call."""
+    calls = []
+    known = USUAL_NAMES | set(names_in(tree).imported) | _assigned(tree) | functions
+    for span in dict.fromkeys(_QUOTED_CALL.findall(text) if functions else ()):
+        quoted = parse(span) if span.partition("(")[0] in functions and "..." not in span else None
+        if quoted and not span.endswith("()") and set(names_in(quoted).needed) <= known:
+            calls.append(span if span.partition("(")[0] in silent_functions(tree) else f"print({span})")
+    return calls[:MAX_QUOTED_CALLS]
+
+
+def _assigned(tree: ast.Module) -> set[str]:
+    targets = (target for node in tree.body if isinstance(node, ast.Assign) for target in node.targets)
+    return {node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)}
+
+
+def silent_functions(tree: ast.Module) -> set[str]:
+    return {node.name for node in tree.body if isinstance(node, ast.FunctionDef) and not returns_a_value(node)}
+
+
+def returns_a_value(function: ast.AST) -> bool:
+    return any(isinstance(node, ast.Return) and node.value for node in ast.walk(function))
 
 
 @lru_cache(maxsize=8)  # several repairs ask about the same tree

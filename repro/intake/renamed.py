@@ -4,6 +4,7 @@ An old report often has to run on a newer release, because it names none or one 
 """
 
 import re
+from functools import lru_cache
 
 _NUMPY = {
     "float": "float",
@@ -28,10 +29,16 @@ _JAX = (
 )
 
 
-def respelled(code: str, framework: str | None) -> str:
+def respelled(code: str, framework: str | None, text: str = "") -> str:
     # MXNet always gets a numpy that has the old names, and a report about numpy may be about those very names.
-    if framework in ("mxnet", "numpy"):
+    if framework == "mxnet" or (framework == "numpy" and _NUMPY_NAME.search(code) and _is_about_names(text)):
         return code
     for old, new in _JAX if framework == "jax" else ():
         code = old.sub(new, code)
     return _NUMPY_NAME.sub(lambda found: _NUMPY[found[2]].format(found[1]), code)
+
+
+@lru_cache(maxsize=1)  # each line asks about the same report
+def _is_about_names(text: str) -> bool:
+    title = text.lstrip().partition("\n")[0]
+    return bool(_NUMPY_NAME.search(title) or re.search(r"AttributeError|[Dd]eprecat|\balias", text))

@@ -76,7 +76,7 @@ def _respell(draft: Draft, tree: ast.Module) -> None:
             line.text = plain
             draft.notes.append("Replaced Python 2's dictionary methods.")
         code, comment = split_comment(line.text)
-        if (renamed := respelled(code, draft.framework)) != code:
+        if (renamed := respelled(code, draft.framework, draft.text)) != code:
             line.text = f"{renamed}  {comment}".rstrip()
             draft.notes.append("Replaced names that newer releases dropped with ones that mean the same.")
 
@@ -89,7 +89,7 @@ def _supply_context(draft: Draft, tree: ast.Module) -> None:
 
 
 def _call_entry_points(draft: Draft, tree: ast.Module) -> None:
-    for name, call in calls_to_append(tree):
+    for name, call in calls_to_append(tree, draft.text):
         draft.lines += [Line(""), *(Line(text) for text in call.split("\n"))]
         draft.notes.append(f"Added a call to {name}, which nothing called.")
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from repro.intake.entry_points import shows_a_result
+from repro.intake.entry_points import returns_a_value, shows_a_result, silent_functions
 from repro.intake.files import local_modules, needed_files, other_inputs
 from repro.intake.frameworks import framework_of
 from repro.intake.listing import Line, source_of
@@ -77,7 +77,7 @@ def _find_missing(script: Script, tree: ast.Module, supplied: Collection[str]) -
         script.missing.append(f"A complete script: this one uses {listed} without defining {_them(names.needed)}.")
     elif placeholder := _PLACEHOLDER.search(script.source):
         script.missing.append(f"The code left out at: {placeholder[0].strip()[:MAX_QUOTED_CHARACTERS]}")
-    elif any(_returns_a_value(node) for node in tree.body if not _defines(node)):
+    elif any(returns_a_value(node) for node in tree.body if not _defines(node)):
         script.missing.append("A complete script: this one is the inside of a function.")
     elif not any(_computes(statement) for statement in tree.body):
         script.missing.append("Code that runs the example: the script only imports and defines things.")
@@ -125,11 +125,3 @@ def _mark_echoes(lines: list[Line], tree: ast.Module) -> None:
             echoed.add(statement.lineno)
     for number, line in enumerate(lines, 1):
         line.echo = number in echoed
-
-
-def silent_functions(tree: ast.Module) -> set[str]:
-    return {node.name for node in tree.body if isinstance(node, ast.FunctionDef) and not _returns_a_value(node)}
-
-
-def _returns_a_value(function: ast.AST) -> bool:
-    return any(isinstance(node, ast.Return) and node.value for node in ast.walk(function))

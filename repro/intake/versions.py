@@ -35,6 +35,7 @@ _OTHER_PRODUCT = re.compile(
     r"onnx|opset|scipy|vision|jaxlib|pip|os|os ?x|clang|llvm|cmake|rocm|"
     r"tensorflow|keras|transformers|tensorrt)\W{0,3}(?:\w+:? ){0,2}$"
 )
+_PYTHON_BUILD = re.compile(r" *(?:\((?:main|default|tags/|v3\.)|\| ?(?:packaged|Anaconda))")  # as in `sys.version`
 _COMMIT = re.compile(
     r"(?i)(?:commit(?: hash| id)?|git ?hash|\bsha|\+git|\.dev\d* \(|\b(?:master|main) (?:at|"
     r"@))[\s:(`@]{0,8}([0-9a-f]{7,40})\b"
@@ -107,7 +108,8 @@ def _releases(framework: str, text: str, sentences: list[str]) -> Iterator[Relea
     for part in faulty:
         for found in reversed(list(_BARE.finditer(part))):
             is_full = found[1].count(".") > 1 or re.search(r"(?i)version|release|v\d", found[0])
-            if is_full and not _OTHER_PRODUCT.search(part[max(0, found.start(1) - 30) : found.start(1)]):
+            is_other = _OTHER_PRODUCT.search(part[max(0, found.start(1) - 30) : found.start(1)])
+            if is_full and not is_other and not _PYTHON_BUILD.match(part, found.end()):
                 yield Release(found[1], found[2] or "")
     yield from _in_any_line(framework, named, text)
 
