@@ -147,6 +147,8 @@ def describe(check: Check) -> str:
 
 
 def describe_fault(check: Check) -> str:
+    if check.by_position:
+        return f"{describe(check)} gives `{check.by_position.replace('`', '')}` for equal elements, by their position."
     size = "gives NaN or inf" if check.error == float("inf") else f"is off by {figure(check.error)} of its size"
     if WHOLLY_WRONG < check.error < math.inf:  # the right value is zero, or nearly
         size = "is off by far more than its own size"

@@ -4,6 +4,7 @@ import re
 
 from repro.causes.base import Case, Judgement, Shown, still_wrong
 from repro.experiment.cell import Role
+from repro.experiment.symptom.varying import VaryingPasses
 from repro.frameworks.base import SAME_SEED, SEEDED_TOGETHER
 from repro.verdict import CauseId, Confidence
 
@@ -22,7 +23,10 @@ def judge(case: Case) -> Judgement:
         return None
     switches = [SAME_SEED] if case.evidence.symptom.across_runs else []
     switches += [SEEDED_TOGETHER] if SEEDS_AGAIN.search(case.evidence.report.script or "") else []
-    cure, tried = case.evidence.first_cure(case.anchor, switches + case.evidence.switches(Role.RESEED, Role.NO_DROPOUT))
+    switches += case.evidence.switches(Role.RESEED, Role.NO_DROPOUT)
+    if isinstance(case.evidence.symptom, VaryingPasses) and case.evidence.report.results_differ:
+        switches += case.evidence.switches(Role.REDRAW)
+    cure, tried = case.evidence.first_cure(case.anchor, switches)
     if cure is None:
         return still_wrong([tally for tally in tried if tally.label != SEEDED_TOGETHER.label])
     switch = cure.cell.switches[-1]

@@ -29,6 +29,7 @@ class Role(StrEnum):
     UNTRACED = "untraced"  # the script's own code, where the eager graph is still one traced from it
     LAYOUT = "layout"
     RESEED = "reseed"
+    REDRAW = "redraw"  # also makes equal the inputs that one line draws, so it suits only a result that changes
     NO_DROPOUT = "no-dropout"
     TWIN_WEIGHTS = "twin-weights"  # made alike first, then the control: changed and still apart
     POISON = "poison"

@@ -68,6 +68,7 @@ class Check(Value):
     against: Name = ""
     wrong_in_float64: bool = False
     derivative: Name = ""  # which one was checked, if not the plain gradient
+    by_position: Name = ""  # what equal inputs gave in the vector loop, and in the scalar one
     odd_inputs: bool = False  # they hold NaN or inf
     program: bool = False  # its formula loses digits: a kernel of the script's own, or a tiny result beside 1
     past_edge: bool = False  # its NaN comes from an input that is outside its domain by a few roundoffs

@@ -271,6 +271,7 @@ def _randomness(situation: Situation) -> list[Switch]:
     offered = {
         "random layer": by_option("generators reset before each call", Role.RESEED, "reseed"),
         "same draw on both devices": by_option("the CPU's random numbers on the GPU", Role.RESEED, "shared_stream"),
+        "repeated draw": by_option("each line's draw the same in every pass", Role.REDRAW, "redraw"),
         "dropout": by_option("dropout off", Role.NO_DROPOUT, "no_dropout"),
     }
     return [switch for feature, switch in offered.items() if situation.uses(feature)]

@@ -95,6 +95,9 @@ _CRASH = re.compile(
     r"freezes|illegal (?:instruction|memory)|abort\w*|"
     r"(?:sig)?fpe|floating[- ]point exception|buffer[- ]overflow|AddressSanitizer)\b"
 )
+_RAISES = re.compile(
+    r"\b(?:raises|throws|fails with) (?:an? )?`?(?!Assertion|Overflow|Float|Zero|Grad|LinAlg)\w+Error\b"
+)
 _KILLED = re.compile(r"(?i)seg(?:mentation )?fault|sigsegv|core dumped|AddressSanitizer")
 _TIMING_CODE = re.compile(
     r"\btime\.(?:time|perf_counter|monotonic)|\btimeit\b|\bperf_counter\(|elapsed_time|benchmark\.Timer"
@@ -162,6 +165,8 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     is_crash = _CRASH.search(title) or _KILLED.search(text)
     if script and has_figures and not is_crash and not _measures_cost(title, script, prose, claims):
         return True
+    if _RAISES.search(title) and not (title_complains or complaints or claims or _DTYPE.search(f"{title} {prose}")):
+        return False
     if _BUILD.search(title) or _CRASH.search(title) or _SPEED.search(title) or _MEMORY.search(title):
         return title_complains and not re.search(
             r"(?i)(?:wrong|incorrect|inconsistent) (?:\w+ )?(?:speed|tim|perf|version|flag|path)", title

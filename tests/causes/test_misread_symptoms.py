@@ -198,3 +198,25 @@ def test_the_healthy_last_case_of_a_sweep_does_not_stand_for_the_others(judge):
     x = np.random.RandomState(0).rand(9, 9).astype("float32")
     output = "\n".join(f"diff {abs(np.exp(x) - np.exp(x.astype('float64') + shift)).max()}" for shift in (2, 1, 0))
     assert not judge("The first two are far off.", script, output, framework="numpy").causes
+
+
+def test_a_check_that_passes_is_the_premise_and_its_failing_in_float64_is_no_cure(judge):
+    script = (
+        "view = torch.arange(12.0).reshape(6, 2).sin()[:, 0]\ncopy = torch.tensor(view.tolist())\n"
+        "print(torch.equal(view, copy))\nprint(view.as_strided((3,), (1,)) * 2)\nprint(copy.as_strided((3,), (1,)) * 2)"
+    )
+    output = "True\ntensor([0.0000, 1.6829, 1.8186])\ntensor([ 0.0000,  1.8186, -1.5136])"
+    assert top(judge("Equal inputs, other results.", script, output, framework="torch")) == ("layout", "confirmed")
+
+
+def test_a_table_whose_late_rows_wrap(judge):
+    script = "for n in (2, 30, 45):\n    print(n, np.power(np.int64(3), n), 3**n)"
+    output = "2 9 9\n30 205891132094649 205891132094649\n45 2833654757305440083 2954312706550833698643"
+    assert top(judge("The last is wrong.", script, output, framework="numpy"))[0] == "overflow"
+
+
+def test_a_function_that_draws_anew_in_each_pass(judge):
+    script = "def score(x):\n    return (x * torch.randn_like(x)).sum().item()\n"
+    script += "for _ in range(3):\n    print(score(torch.ones(4)))"
+    verdict = judge("It gives different results each time.", script, "0.31\n-1.72\n2.05", framework="torch")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("unseeded-rng", "randn_like")

@@ -226,7 +226,13 @@ def test_what_follows_a_nan_that_the_script_made_is_no_fault():
 
 @pytest.mark.parametrize(
     ("line", "wrong"),
-    [("97 of 100 match", 3), ("3 of 100 do not match", 3), ("distinct results in 9 runs: 4", 3), ("1 unique sums", 0)],
+    [
+        ("97 of 100 match", 3),
+        ("3 of 100 do not match", 3),
+        ("distinct results in 9 runs: 4", 3),
+        ("1 unique sums", 0),
+        ("distinct sums: 1 of 20", 0),
+    ],
 )
 def test_a_count_is_read_as_how_many_are_wrong(line, wrong):
     (row,) = split_rows(line)

@@ -168,3 +168,15 @@ cube.defjvps(lambda t, _, v: t * {rule})
     fault = run(script.format("cube.__module__, cube.__name__ = 'jax.nn', 'cube'"), audit="values").fault
     assert (fault and (fault.operator, fault.derivative)) == (named and ("cube", named))
     assert run(script.format(""), audit="values").fault is None, "the script's own rule may be meant"
+
+
+def test_transforms_factorisations_and_scatters_are_checked_too(run):
+    script = """
+x = jnp.linspace(0.1, 2, 16)
+a = jnp.outer(x, x) + jnp.eye(16)
+show(jnp.fft.irfft(jnp.fft.rfft(x) * jnp.fft.rfft(x)), x.at[jnp.array([1, 1])].add(0.3), jnp.linalg.solve(a, x))
+show(jax.lax.linalg.triangular_solve(jnp.linalg.cholesky(a), a, lower=True))
+"""
+    checks = run(script, audit="values").checks
+    assert {each.operator for each in checks} >= {"fft", "scatter-add", "lu", "cholesky", "triangular_solve"}
+    assert {each.status for each in checks} == {"ok"}

@@ -112,6 +112,8 @@ def test_card(sentence, gpu, capability):
         ("Resident memory climbs in sum", "The job is killed after an hour.", False),
         ("Export of sum", "The exporter stops at it. Could you add a converter?", False),
         ("Sum of ones is not 3 on an A100-40GB", "```\n[2.996]\n```\nfloat64 is slow, far too slow.", True),
+        ("sum raises InductorError when compiled", "It dies while generating code.", False),
+        ("sum raises RuntimeError for half", "It works in float32.", True),
         ("sum hangs on two GPUs", "The process never returns.", False),
     ],
 )

@@ -20,7 +20,8 @@ class OperatorFault(Symptom):
         # An operator that is only just out of bounds is no sign that the reporter's fault is here.
         if fault and (fault.operator == self._operator or not fault.is_marginal):
             state = State.SHOWS if self._operator in (None, fault.operator) else State.OTHER
-            text = f"`{fault.operator}` is off by {figure(fault.error)}"
+            flaw = "depends on the position" if fault.by_position else f"is off by {figure(fault.error)}"
+            text = f"`{fault.operator}` {flaw}"
             return Reading(state, text, fault.error, signature=text, relative=fault.error)
         checked = [check for check in run.checks if check.operator == self._operator]
         # An operator with no float64 kernel may still have passed the very check that it failed.

@@ -94,13 +94,14 @@ def _names_a_reference(row: PrintedRow) -> bool:
 def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
     """As from `print(ours, theirs)`, where each is a number or an array."""
     by_statement: dict[int, list[RowKey]] = {}
+    # Small whole numbers side by side are labels and counts. Large ones may have been through a float, or wrapped.
+    large = {key[0] for key, row in rows.items() if min(map(abs, row.values[-2:])) > LARGE_COUNT}
     for key, row in rows.items():
         # One number in front of two arrays is the input, or the step.
         two_arrays = row.arrays == 2 and len(row.values) % 2 in (0, len(NUMBER.findall(row.text.partition("[")[0])))
         if len(row.words & STATISTICS) > 1:
             continue
-        # Small whole numbers side by side are labels and counts. Large ones may have been through a float.
-        is_measured = row.kind == "real" or (row.kind == "count" and min(map(abs, row.values)) > LARGE_COUNT)
+        is_measured = row.kind == "real" or (row.kind == "count" and key[0] in large)
         if is_measured and (two_arrays or (not row.arrays and len(row.values) in (2, 3))):
             by_statement.setdefault(key[0], []).append(key)
     return [

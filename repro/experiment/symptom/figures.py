@@ -165,6 +165,9 @@ class WrongFigures(PrintedSymptom):
             for each in expected
         )
 
+    def _is_premise(self, truth: Discrepancy) -> bool:
+        return all(truth.target) and self._baseline[truth.keys[0]].gap
+
     def _cured(self, rows: Rows, gone: set[Discrepancy]) -> bool:
         if self._definite and gone >= set(self._definite):
             # Finite is not yet right, where a row beside it says what right is.
@@ -173,7 +176,9 @@ class WrongFigures(PrintedSymptom):
             return not (only_finite and partners) or bool(gone & set(partners))
         if any(each.kind is not Kind.GAP for each in set(self._definite) - gone):
             return False
-        if gone & set(self._truths) or (self._tight and gone >= set(self._tight)):
+        # A pasted check that passes is the reporter's premise, where there are figures to object to.
+        complaints = {each for each in self._truths if not (self._tight and self._is_premise(each))}
+        if gone & complaints or (self._tight and gone >= set(self._tight)):
             return True
         agreed = [each for each in gone if each.kind in (Kind.PAIR, Kind.CONSTANT)]
         if not agreed or self._definite:

@@ -122,7 +122,7 @@ def _read_row(line: str, gaps: int) -> PrintedRow | None:
     values = tuple(float(token.lower() == "true") if kind == "truth" else float(token) for token in chosen)
     if kind == "count" and count and GOOD_WORDS.search(label) and not BAD_WORDS.search(label):
         values = (abs(float(count[2]) - values[0]),)  # "97 of 100 agree" leaves 3 that do not
-    if kind == "count" and not count and DISTINCT.search(label):
+    if kind == "count" and DISTINCT.search(label):
         values, gaps = (max(0.0, values[0 if line.lstrip()[0].isdigit() else -1] - 1),), 1  # one is what is wanted
     columns = tuple(range(len(values)))
     if not (gaps or GAP_WORDS.search(label) or (kind == "count" and (count or COUNT_WORDS.search(label)))):

@@ -44,7 +44,7 @@ class Auditor:
         if not any(call.requests):
             return False
         self._held_bytes += sum(values.nbytes for values in call.inputs + call.outputs)
-        if self._held_bytes > MAX_HELD_BYTES:
+        if call.may_differ or self._held_bytes > MAX_HELD_BYTES:
             self.record(call, "backward", {"status": "unchecked"})
             return False
         self._awaiting_backward.append(call)

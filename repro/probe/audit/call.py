@@ -19,6 +19,7 @@ class Call:
     degree = 2.0  # the highest power of its inputs that it may form
     is_count = False  # its results are sums of ones
     is_structured = False  # it takes symmetric or triangular matrices
+    may_differ = False  # float64 may rightly give another result, so agreement counts and disagreement does not
     exact_in_float64 = False  # its float64 kernels take their scalar arguments at full precision
 
     def __init__(self, operator: str, inputs: list[Array], dtypes: list[str], terms: int = 0) -> None:

@@ -47,7 +47,7 @@ def check_forward(call: Call) -> dict[str, Any]:
 
     dtype = call.working_type
     scale = error_scale(exact, inputs, call.float_inputs, truth) + FORMATS[dtype].smallest_normal
-    terms = 1 if np.ndim(scale) else call.terms or _longest_sum(call)
+    terms = call.terms or (1 if np.ndim(scale) else _longest_sum(call))
     allowed = allowed_error(dtype, terms)
     if dtype == "float64":
         tight = independent is not None and call.exact_in_float64
@@ -68,16 +68,23 @@ def check_forward(call: Call) -> dict[str, Any]:
     if found.max() <= allowed:
         status = _benign_status(call, truth)
         return dict(check, status=status, past_edge=status == "not-finite" and _is_just_past_edge(call, exact))
+    if call.may_differ:
+        return {"status": "unchecked"}
     check["odd_inputs"] = not _has_finite_inputs(call)
     check["overall"] = float(errors(got, truth, float(np.max(scale))).max())
     if independent is not None and wide is not None and errors(wide, truth, scale).max() > allowed:
         return dict(check, status="wrong", wrong_in_float64=True)
+    return dict(check, **_narrow_fault(call, truth, exact, int(found.argmax()), independent is None))
+
+
+def _narrow_fault(call: Call, truth: Array, exact: Any, worst: int, is_own_truth: bool) -> dict[str, Any]:
+    """Why a result is out of bounds in its own type only."""
+    got, dtype = call.outputs[0], call.working_type
     if _left_range(call, truth, exact):
-        return dict(check, status="range", result_fits=largest_magnitude(truth) <= FORMATS[dtype].largest)
-    worst = int(found.argmax())
-    check["program"] = (call.is_program and independent is None) or lost_beside_one(got, truth, dtype, _size(call))
+        return {"status": "range", "result_fits": largest_magnitude(truth) <= FORMATS[dtype].largest}
+    program = (call.is_program and is_own_truth) or lost_beside_one(got, truth, dtype, _size(call))
     stalled = any(rule(call, truth, worst) for rule in (_stalled, _divisor_stalled, _count_stalled))
-    return dict(check, status="stalled" if stalled else "wrong")
+    return {"status": "stalled" if stalled else "wrong", "program": program}
 
 
 def _scale_by_element(exact: Any, inputs: Sequence[Array], index: int, truth: Array) -> Array | float:

@@ -20,14 +20,19 @@ from .derivatives import DifferentiatedCall, has_a_slope, modes_of
 from .library import LibraryFunction
 from .loops import LOOPS, MAX_PASSES, body_of, count_lost, passes
 from .programs import (
+    ARITHMETIC,
     FACTORISATIONS,
+    as_reals,
     bind,
     bind_wide,
     evaluate,
+    from_reals,
     inner_programs,
+    input_types,
     is_concrete,
     is_float_arithmetic,
     operator_name,
+    real_type_name,
     scan_counts,
     to_numpy,
     type_name,
@@ -46,9 +51,11 @@ class PrimitiveCall(Call):
     """XLA flushes subnormal numbers to zero, on the way in and out. That is underflow, and no wrong kernel."""
 
     def __init__(self, equation: Any, inputs: Sequence[Any], output: Any) -> None:
-        super().__init__(operator_name(equation), list(map(to_numpy, inputs)), list(map(type_name, inputs)))
+        super().__init__(operator_name(equation), list(map(as_reals, inputs)), list(map(real_type_name, inputs)))
+        self._types = list(map(type_name, inputs))
+        self.may_differ = equation.primitive.name in FACTORISATIONS - {"fft"}
         self._equation = equation
-        self.outputs, self.output_dtypes = [to_numpy(output)], [type_name(output)]
+        self.outputs, self.output_dtypes = [as_reals(output)], [real_type_name(output)]
         self.lost_an_input = False
         for index in self.float_inputs:
             subnormal = self._is_subnormal(self.inputs[index], self.dtypes[index])
@@ -69,14 +76,16 @@ class PrimitiveCall(Call):
         return np.where(self._is_subnormal(truth, self.working_type) & (self.outputs[0] == 0), truth * FLUSHED, truth)
 
     def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
+        given = list(map(from_reals, inputs, self._types))
         if not wide:
-            typed = [np.asarray(values).astype(dtype) for values, dtype in zip(inputs, self.dtypes)]
-            return [to_numpy(bind(self._equation, typed)[0])]
+            return [as_reals(bind(self._equation, [each.astype(name) for each, name in zip(given, self._types)])[0])]
         with x64(True):
-            return [self._as_flushed(to_numpy(bind_wide(self._equation, list(map(np.asarray, inputs)))[0]))]
+            return [self._as_flushed(as_reals(bind_wide(self._equation, given)[0]))]
 
     def reference(self, inputs: Sequence[Array]) -> Array | None:
         name, given = self._equation.primitive.name, self._equation.params
+        if any(each.startswith("complex") for each in self._types):
+            return None
         if name == "reduce_sum":
             truth = inputs[0].sum(tuple(given["axes"]))
         elif name == "dot_general" and not given["dimension_numbers"][1][0]:
@@ -211,10 +220,11 @@ class Audit:
     def _layer(self, equation: Any, inputs: list[Any], known: Sequence[Any] = ()) -> list[Any]:
         outputs = list(known) or bind(equation, inputs)
         self._sample_control_flow(equation, inputs, outputs)
-        if is_float_arithmetic(equation) and is_concrete(outputs[0]):
-            self._types.append(type_name(outputs[0]))
-            self._largest = max(self._largest, largest_magnitude(to_numpy(outputs[0])))
-            replayable = len(outputs) == 1 and not inner_programs(equation)
+        is_complex = any(name.startswith("complex") for name in input_types(equation))
+        if is_float_arithmetic(equation) or (is_complex and equation.primitive.name in ARITHMETIC):
+            self._types.append(real_type_name(outputs[0]))
+            self._largest = max(self._largest, largest_magnitude(as_reals(outputs[0])))
+            replayable = equation.primitive.name == "scatter-add" or not inner_programs(equation)
             if replayable and sum(each.size for each in inputs) <= MAX_AUDITED_ELEMENTS:
                 self._check_primitive(PrimitiveCall(equation, inputs, outputs[0]))
                 return outputs

@@ -46,6 +46,20 @@ def to_numpy(value: Any) -> Array:
     return values.astype(np.float32) if values.dtype.name == "bfloat16" else values
 
 
+def real_type_name(value: Any) -> str:
+    return {"complex64": "float32", "complex128": "float64"}.get(type_name(value), type_name(value))
+
+
+def as_reals(value: Any) -> Array:
+    """A complex array as pairs of reals."""
+    values = to_numpy(value)
+    return np.stack([values.real, values.imag], -1) if values.dtype.kind == "c" else values
+
+
+def from_reals(values: Array, dtype: str) -> Array:
+    return np.asarray(values[..., 0] + 1j * values[..., 1] if dtype.startswith("complex") else values)
+
+
 def operator_name(equation: Any) -> str:
     return GEMMS.get(equation.primitive.name) or str(equation.primitive.name)
 
@@ -128,7 +142,10 @@ def _bind(primitive: Any, parameters: Any, *inputs: Any) -> list[Any]:
 def bind_wide(equation: Any, inputs: Sequence[Any]) -> list[Any]:
     """In float64, which must be enabled."""
     wide = [jax.numpy.asarray(each, "float64") if type_name(each) in FORMATS else each for each in inputs]
-    types = {key: np.dtype("float64") for key in ("preferred_element_type", "out_dtype") if equation.params.get(key)}
+    if equation.primitive.name == "scatter-add":  # its rule for adding is a program in the narrow type
+        return [jax.lax.scatter_add(*wide, equation.params["dimension_numbers"], mode=equation.params["mode"])]
+    result = np.dtype("complex128" if type_name(equation.outvars[0].aval).startswith("complex") else "float64")
+    types = {key: result for key in ("preferred_element_type", "out_dtype") if equation.params.get(key)}
     return bind(equation, wide, **types)
 
 

@@ -18,7 +18,7 @@ from .widening import in_type
 
 # The auditor holds about eight float64 copies of a call's inputs.
 MAX_AUDITED_ELEMENTS = 8_000_000
-# A last bit decides these, so a wider run is no reference for them.
+# A last bit can decide these, so a wider run can only acquit them.
 UNSTABLE = frozenset(["round", "around", "eig", "eigvals", "svd", "qr", "matrix_rank", "unwrap"])
 MAX_CALLS_PER_LINE = 200
 
@@ -51,6 +51,8 @@ class NumPyCall(SummingCall):
         super().__init__(operation.name, [values for values, _ in held], [name for _, name in held])
         values, name = _as_floats(output)
         self.outputs, self.output_dtypes = [values], [name]
+        self.may_differ = operation.name in UNSTABLE
+        self.terms = max(values.shape, default=0) if operation.name == "unwrap" else 0  # it adds up its corrections
 
     def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
         given = iter(inputs)
@@ -108,4 +110,4 @@ def _cannot_replay(operation: Operation) -> bool:
     too_large = sum(array.size for array in operation.arrays) > MAX_AUDITED_ELEMENTS
     masked = any(isinstance(array, np.ma.MaskedArray) for array in operation.arrays)
     partial = operation.is_elementwise and "where" in operation.keywords
-    return too_large or masked or partial or operation.writes_in_place or operation.name in UNSTABLE
+    return too_large or masked or partial or operation.writes_in_place

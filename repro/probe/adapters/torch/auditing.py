@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+from collections import Counter
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
@@ -31,6 +32,7 @@ from .operators import (
     to_numpy,
     type_name,
 )
+from .positions import faults_by_position
 from .randomness import DRAWS, RANDOM_LAYERS, drops_out
 from .references import reference
 from .widening import WIDER, with_wide_types
@@ -62,7 +64,7 @@ class TorchCall(Call):
         self._slots = [Slot(index, each.dtype, each.stride(), _real_device(each)) for index, each in enumerate(tensors)]
         slots = iter(self._slots)
         self._function, self.is_structured = op.function, bool(STRUCTURED.search(op.name))
-        self.is_count = op.name == "histc"
+        self.is_count, self.may_differ = op.name == "histc", not _has_float64_twin(op)
         orders = (op.kwargs.get(name) for name in ("p", "ord"))
         self.degree = max([2.0, *(each for each in orders if isinstance(each, (int, float)) and each < np.inf)])
         self._arguments = map_values((op.args, op.kwargs), lambda _: next(slots))
@@ -83,6 +85,16 @@ class TorchCall(Call):
         if wide:
             op = with_wide_types(self._as_the_kernel_reads(op))
         return checked_output(op, op.run())
+
+    @property
+    def is_posed(self) -> bool:
+        return bool(self._device or any(slot.device for slot in self._slots))
+
+    def tensors(self) -> list[Any]:
+        return [from_numpy(values, slot.dtype) for slot, values in zip(self._slots, self.inputs)]
+
+    def run(self, tensors: Sequence[Any]) -> Any:
+        return self._replay(tensors, wide=False)
 
     def _as_the_kernel_reads(self, op: Op) -> Op:
         if op.name in GRIDS and self.output_dtypes[0] in FORMATS:
@@ -149,7 +161,7 @@ def _real_device(tensor: Any) -> Any:
 def checked_output(op: Op, result: Any) -> Any:
     """The part of a result that rounding moves only a little; None if there is no tensor."""
     outputs = list(tensors_in(result)) or op.destinations
-    if op.name in ("svd", "linalg.svd"):  # the vectors' signs are free
+    if op.name in ("svd", "linalg.svd", "slogdet", "linalg.slogdet"):  # signs come first, and those of vectors are free
         return outputs[1]
     if op.name == "cdist":  # it comes from a matrix product, so the root of a zero distance is all noise
         return outputs[0].square()
@@ -190,6 +202,7 @@ class Audit:
         self.auditor = Auditor(context)
         self._placement = placement
         self._derivatives: dict[tuple[Any, ...], tuple[TorchCall, list[int]]] = {}
+        self._odd_calls: Counter[tuple[str, int]] = Counter()
         self.order = 0  # of the highest derivative that the script takes through autograd
 
     def finish(self) -> None:
@@ -234,7 +247,6 @@ class Audit:
             not all(map(is_dense, tensors))
             or active_transforms()  # a copy made here would be transformed
             or sum(t.numel() for t in tensors) > MAX_ELEMENTS
-            or not _has_float64_twin(op)
             or any(map(overlaps_itself, op.destinations))
         ):
             return self._unchecked(op, proceed(op))
@@ -251,7 +263,16 @@ class Audit:
             call.requests = ["write" if wanted else None for wanted in requests]
         if self.auditor.check(call):
             output.register_hook(lambda gradient: _keep_head(call, gradient))
+        if not all(np.isfinite(call.inputs[index]).all() for index in call.float_inputs):
+            self._check_positions(call)
         return result
+
+    def _check_positions(self, call: TorchCall) -> None:
+        self._odd_calls[call.operator, call.line] += 1
+        if self._odd_calls[call.operator, call.line] <= CALLS_DIFFERENTIATED and not call.is_posed:
+            with contextlib.suppress(Exception):
+                for phase, fault in faults_by_position(call.tensors(), call.run, call.requests):
+                    self.auditor.record(call, phase, fault)
 
     def _unchecked(self, op: Op, result: Any) -> Any:
         self.auditor.record(Call(op.name, [], list(map(type_name, op.tensors))), "forward", {"status": "unchecked"})

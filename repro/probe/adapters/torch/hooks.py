@@ -91,7 +91,7 @@ class Hooks:
         return [layer for layer in layers if layer]
 
     def _trace(self, op: Op, proceed: Proceed) -> Any:
-        if self._context.traces and op.computes and op.tensors:
+        if self._context.traces and (op.computes or op.name == paths.RESTRIDES) and op.tensors:
             paths.note_layouts(self._context, op)
             if op.name in FAST_PATHS:
                 self._context.features.add("fast path")

@@ -15,6 +15,7 @@ from .operators import HALF_TYPES, Op, Proceed, is_dense, map_values, run_on_cop
 
 OPTIONS = names("contiguous channels_last no_mkldnn no_cudnn wide_sums math_attention one_thread deterministic")
 CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
+RESTRIDES = "as_strided"  # the one view whose values depend on the layout
 READS_IMAGES = re.compile(r"conv|pool|batch_norm|group_norm|instance_norm|interpolate|upsample|grid_sample|shuffle|pad")
 
 
@@ -57,7 +58,7 @@ class Paths:
         self._options = context.options
 
     def layer(self, op: Op, proceed: Proceed) -> Any:
-        if not op.computes or not op.tensors or not self._context.selects(op.name):
+        if not (op.computes or op.name == RESTRIDES) or not op.tensors or not self._context.selects(op.name):
             return proceed(op)
         self._hold_settings(op)
         if self._options.get("math_attention") and op.name == ATTENTION:

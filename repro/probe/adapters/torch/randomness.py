@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from ...context import SCRIPT_NAME, Context
+from ...context import SCRIPT_NAME, Context, script_lines
 from ..twins import TwinWeights
 from .kinds import ATTENTION, INITIALISERS, RANDOM_FILLS, RNNS
 from .operators import Op, Proceed, from_numpy, to_numpy
@@ -52,6 +52,7 @@ class Randomness:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._twins = TwinWeights(context)
+        self._drawing_lines: set[int] = set()
 
     def layer(self, op: Op, proceed: Proceed) -> Any:
         if op.name in RANDOM_FILLS | INITIALISERS and isinstance(op.destinations[0], torch.nn.Parameter):
@@ -59,7 +60,7 @@ class Randomness:
         dropping = drops_out(op)
         # To reset the generator before every draw would make all inputs equal, and so cure nearly anything.
         if not (dropping or RANDOM_LAYERS.match(op.name) or (DRAWS.match(op.name) and _inside_a_model())):
-            return proceed(op)
+            return proceed(self._noting_repeats(op) if DRAWS.match(op.name) else op)
         self._context.features.update(["random layer", "dropout"] if dropping else ["random layer"])
         if dropping and self._context.options.get("no_dropout"):
             self._context.acted("no_dropout", op.name)
@@ -68,6 +69,17 @@ class Randomness:
             self.reseed()
             self._context.acted("reseed", op.name)
         return proceed(op)
+
+    def _noting_repeats(self, op: Op) -> Op:
+        line = script_lines()[0]
+        if line in self._drawing_lines:
+            self._context.features.add("repeated draw")
+        if self._context.options.get("redraw"):
+            seed_generators(self._context.seed + line)
+            if line in self._drawing_lines:
+                self._context.acted("redraw", op.name)
+        self._drawing_lines.add(line)
+        return op
 
     def _initialised(self, weight: Any, result: Any) -> Any:
         values = self._twins.replacement(tuple(weight.shape), lambda: to_numpy(weight))

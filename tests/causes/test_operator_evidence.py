@@ -1,0 +1,54 @@
+"""Whole verdicts that rest on what the audit can say of one operator."""
+
+import pytest
+
+from tests.support.verdicts import top
+
+ILL_CONDITIONED = "a = torch.linspace(0, 1, 50)[:, None] ** torch.arange(7)\n"
+
+
+@pytest.mark.parametrize(
+    "inverse", ["torch.linalg.pinv(a)", "torch.linalg.inv(torch.linalg.qr(a).R) @ torch.linalg.qr(a).Q.T"]
+)
+def test_a_factorisation_that_agrees_with_float64_leaves_no_doubt(judge, inverse):
+    script = f"{ILL_CONDITIONED}assert torch.allclose({inverse} @ a, torch.eye(7), atol=1e-6)"
+    assert top(judge("No inverse.", script, "AssertionError", framework="torch")) == ("rounding", "confirmed")
+
+
+def test_one_that_rightly_differs_from_float64_is_unchecked_and_not_blamed(torch_probe):
+    run = torch_probe("torch.linalg.matrix_rank(torch.diag(torch.tensor([1.0, 1e-9])))", audit="values")
+    assert not run.fault
+    assert run.first_check("unchecked").operator == "linalg.matrix_rank"
+
+
+def test_a_running_correction_is_a_long_sum(judge):
+    script = "true = np.arange(100_000) * 2.0\nseen = np.angle(np.exp(1j * true)).astype('float32')\n"
+    script += "print('error', abs(np.unwrap(seen) - true).max())"
+    verdict = judge("It drifts.", script, "error 50.0", framework="numpy")
+    assert (top(verdict), verdict.causes[0].operator) == (("rounding", "confirmed"), "unwrap")
+
+
+def test_a_kernel_whose_two_loops_disagree_on_nan(judge):
+    script = "x = torch.full((35,), torch.nan, requires_grad=True)\nnn.functional.elu(x).backward(torch.ones(35))\n"
+    verdict = judge("These should agree.", script + "print(x.grad[[0, -1]])", "tensor([nan, 1.])", framework="torch")
+    assert (top(verdict), verdict.causes[0].operator) == (("backend", "likely"), "elu")
+
+
+def test_operators_that_treat_nan_alike_everywhere_or_are_not_pointwise_pass(torch_probe):
+    script = """
+        x = torch.tensor([1.0, torch.nan, torch.inf, -torch.inf], requires_grad=True)
+        for f in (torch.exp, torch.sigmoid, torch.abs, lambda v: v * v, lambda v: v.cumsum(0), lambda v: v.cumprod(0),
+                  lambda v: v.softmax(0), lambda v: v.sort().values, lambda v: v.flip(0), lambda v: v.cummax(0)[0]):
+            f(x).sum().backward()
+    """
+    run = torch_probe(script, audit="values")
+    assert not run.trouble
+    assert not any(check.by_position for check in run.checks)
+
+
+def test_the_magnitude_of_a_signed_determinant_is_what_is_checked(torch_probe):
+    script = """
+        f = lambda t: torch.linalg.slogdet(torch.eye(2) + t * torch.tensor([[1.0, 0.5], [0.2, 2.0]]))[1]
+        torch.func.jacfwd(torch.func.jacfwd(f))(torch.tensor(0.3))
+    """
+    assert torch_probe(script, audit="values").fault.operator == "linalg.slogdet"
