@@ -30,13 +30,19 @@ def judge(case: Case) -> Judgement:
     if case.evidence.symptom.is_error or not case.anchor.steady:
         return None
     for integers in case.evidence.test(case.anchor, case.evidence.switches(Role.INTEGERS)[:1]):
-        if integers.cured or integers.maybe_right:
+        if integers.cured or integers.maybe_right or _moves_guessed_figures(case, integers):
             return _integer_overflow(case, integers)
     if retyped := _cured_by_retyping(case):
         return Shown(("An integer wraps around.", case.cure(retyped)), Confidence.LIKELY)
     audited = case.audit()
     check = _out_of_range(case, audited)
     return _in_operator(case, check) if check else _in_no_operator(case, audited)
+
+
+def _moves_guessed_figures(case: Case, integers: Tally) -> bool:
+    """They are the reporter's own, digit for digit, and nothing but a wrap could move them."""
+    is_moved = integers.state is State.OTHER and case.anchor.tally.readings[0].exact
+    return is_moved and case.evidence.symptom.is_guess and not case.audit().fault
 
 
 def _in_operator(case: Case, check: Check) -> Judgement:

@@ -10,7 +10,8 @@ from repro.verdict import Confidence
 ID, EXPLANATION, WORKAROUND = rounding.ID, rounding.EXPLANATION, rounding.WORKAROUND
 # A wider type also takes another kernel, so the error must be one about values.
 ABOUT_VALUES = re.compile(
-    r"definite|singular|converge|sum to|constraint|support of|the support|monoton|\bbins\b|between 0 and 1|symmetric",
+    r"definite|singular|converge|sum to|constraint|support of|the support|monoton|\bbins\b|between 0 and 1|symmetric|"
+    r"\bsum\(|probabilit",
     re.IGNORECASE,
 )
 

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from repro.causes import (
     backend,
+    chosen_kernel,
     gemm_mode,
     graph_optimization,
     integer_kernel,
@@ -21,6 +22,7 @@ from repro.causes import (
     rounding,
     separate_weights,
     tf32,
+    truncation,
     uninitialized_memory,
     unseeded_rng,
     unsupported_dtype,
@@ -54,6 +56,8 @@ IN_ORDER: tuple[CauseModule, ...] = (
     kernel_bug,
     # Second rules for causes above. Their cures change what the script computes, so all else is tried first.
     refused_values,
+    truncation,
+    chosen_kernel,
     integer_kernel,
     separate_weights,
 )

@@ -39,7 +39,7 @@ def judge(case: Case) -> Judgement:
         wide = case.evidence.reread(tried[0], State.ABSENT)
     if wide is None:
         whole = [tally for tally in tried[:1] if not tally.runs[0].trace.missed]  # else a part stayed narrow
-        return _in_widest_type(case, audited, tried) or _past_an_edge(case, audited) or still_wrong(whole)
+        return _in_widest_type(case, audited, tried) or _past_an_edge(case, audited, tried) or still_wrong(whole)
     # float64 also takes other kernels and runs eagerly, so for a large gap its cure is not enough.
     graph_checked = any(check.phase == "graph" and check.status == "ok" for check in audited.checks)
     paths = (
@@ -101,7 +101,7 @@ def _in_widest_type(case: Case, audited: Run, tried: list[Tally]) -> Judgement:
     return blame(worst, sentence, at_most=Confidence.LIKELY, workaround=advice) if worst else None
 
 
-def _past_an_edge(case: Case, audited: Run) -> Judgement:
+def _past_an_edge(case: Case, audited: Run, tried: list[Tally]) -> Judgement:
     """No type cures this: a result that should be on the edge of a domain lands on either side in float64 too."""
     made = audited.first_check("not-finite")
     if not made or not made.past_edge or made is audited.checks[0] or not case.is_not_finite:
@@ -109,6 +109,11 @@ def _past_an_edge(case: Case, audited: Run) -> Judgement:
     before = audited.checks[: audited.checks.index(made)]
     if case.audit().fault or any(each.status == "unchecked" for each in before) or case.anchor.cell.switches:
         return None
+    # An input that is truly outside, and only small beside the others, stays as far out in float64.
+    for wide in (tally for tally in tried[:1] if tally.proof):
+        again = case.evidence.audit(wide.cell).first_check("not-finite")
+        if again and not again.past_edge:
+            return None
     sentence = (
         f"No operator is out of bounds. {describe(made)} makes the first NaN, from a computed value that is outside "
         "its domain only in the last digits. float64 rounds too, so it does not help."
@@ -174,8 +179,13 @@ def _rewritten(case: Case) -> list[str]:
     if case.is_noise or narrowest_type(case.evidence.baseline) != "float32":
         return []
     tried = case.evidence.test(case.anchor, case.evidence.switches(Role.GRAPH)[1:2])
-    changed = [tally.label for tally in tried if tally.state in (State.ABSENT, State.OTHER)]
+    changed = [tally.label for tally in tried if tally.state is State.ABSENT or _has_other_size(case, tally)]
     return [f"The gap is large, and changes with {label} too, so a rewrite is not ruled out." for label in changed]
+
+
+def _has_other_size(case: Case, tally: Tally) -> bool:
+    before, after = (each.readings[0].size for each in (case.anchor.tally, tally))
+    return tally.state is State.OTHER and not (before and after and before / 2 < after < before * 2)
 
 
 def _advice(case: Case, stalled: bool) -> str:

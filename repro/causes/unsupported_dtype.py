@@ -3,6 +3,7 @@
 import re
 
 from repro.causes.base import Case, Judgement, Shown
+from repro.causes.refused_values import ABOUT_VALUES
 from repro.experiment.cell import Role
 from repro.experiment.respelling import FLOAT32, retyping
 from repro.verdict import CauseId, Confidence
@@ -14,6 +15,7 @@ EXPLANATION = (
 )
 WORKAROUND = "Cast the operator's inputs to one type that it supports."
 NAMES_A_TYPE = re.compile(r"type|float|half|double|int\d|fp\d\d|bf16|an implementation for", re.IGNORECASE)
+REFUSES_A_TYPE = re.compile(r"not (?:support|implement)|unsupported|only support|(?:scalar |d)type", re.IGNORECASE)
 QUOTED_ARRAY = re.compile(r"\b(?:tensor|array)\([-\d\[ni].*", re.IGNORECASE | re.DOTALL)
 
 
@@ -23,7 +25,9 @@ def judge(case: Case) -> Judgement:
     raised = case.anchor.tally.runs[0].raised
     # A wider type also takes another kernel, so a cure alone does not show that the type was at fault.
     # Nor does the type of a tensor that the message only quotes.
-    if not raised or not NAMES_A_TYPE.search(QUOTED_ARRAY.sub("", raised.message.split("Stack trace")[0])):
+    words = QUOTED_ARRAY.sub("", raised.message.split("Stack trace")[0]) if raised else ""
+    refuses_values = ABOUT_VALUES.search(words) and not REFUSES_A_TYPE.search(words)
+    if not raised or not NAMES_A_TYPE.search(words) or refuses_values:
         return None
     casts = retyping(case.evidence.report.script or "", FLOAT32, Role.WIDER)
     cure, _ = case.evidence.first_cure(case.anchor, casts + case.evidence.switches(Role.WIDER, Role.INTEGERS))

@@ -20,6 +20,7 @@ class Role(StrEnum):
     TF32_OFF = "tf32-off"  # on a real GPU
     GEMM_OFF = "gemm-off"
     BACKEND = "backend"
+    PLAIN_KERNEL = "plain-kernel"  # where the script itself asks for a special one
     SYNCHRONOUS = "synchronous"
     THREADED = "threaded"
     THREADS = "threads"
@@ -32,6 +33,7 @@ class Role(StrEnum):
     REDRAW = "redraw"  # also makes equal the inputs that one line draws, so it suits only a result that changes
     NO_DROPOUT = "no-dropout"
     TWIN_WEIGHTS = "twin-weights"  # made alike first, then the control: changed and still apart
+    SNAP = "snap"  # to a whole number, before a fraction is cut off
     POISON = "poison"
     LOCATE = "locate"  # names an operator; never a row of the matrix
 

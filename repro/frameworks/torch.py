@@ -41,7 +41,8 @@ SLOW_IMPORTS = (
     (r"backward\([^)]|\bgrad(?:check)?\(|Attention|Transformer", ("torch.fx.experimental.symbolic_shapes",)),
     (r"torchvision", ("torchvision.models",)),
 )
-MKLDNN_OPERATORS = re.compile(r"conv|^(?:lstm|gelu|prelu)$")
+MKLDNN_OPERATORS = re.compile(r"conv|^(?:lstm|gelu|prelu|to_mkldnn)$")
+PLAIN_OPTIMISERS = {f"{name}={value}": f"{name}=False" for name in ("fused", "foreach") for value in ("True", name)}
 # The gradient that comes back through these is strided, though no operator was given a strided input.
 REORDERS = re.compile(r"\.(?:permute|transpose|movedim|moveaxis|swapaxes|swapdims|t|m?T)\b|rearrange")
 MATRIX_PRODUCTS = frozenset(("linear", "matmul", "mm", "bmm", "addmm", "baddbmm", "einsum"))
@@ -104,6 +105,7 @@ class PyTorch(Framework):
             *_integers(situation),
             *_backends(situation),
             *held_to_avx2(situation, "vector width", eagerly, ATEN_CPU_CAPABILITY="avx2", ONEDNN_MAX_CPU_ISA="AVX2"),
+            *retyping(situation.report.script or "", PLAIN_OPTIMISERS, Role.PLAIN_KERNEL, "Use the plain optimiser."),
             *_layouts(situation),
             *_graphs(situation),
             *_randomness(situation),

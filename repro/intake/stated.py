@@ -52,6 +52,8 @@ _BY_RIGHTS = re.compile(
     r"\b(?:python|numpy|scipy)(?:'s)?(?: \S+)? (?:would|correctly) (?=give|return)|\bused to (?=produce|give|return|"
     r"print|be\b)|\b(?:while|whereas|but|when|"
     r"although) the (?:real )?answer is|"
+    r"\b(?:while|whereas|but) (?:the|a|my) (?:dense|reference|manual|naive|explicit|analytic\w*|hand.written|"
+    r"closed.form) (?:\w+ )?(?=gives|returns)|"
     r"(?<!should )(?<!to )\b(?:g[eo]ts?|gives|returns|prints) [-`\[\]\d.e, ]{1,80}? (?:and |but )?not(?= [-\d\[`])|"
     r"\bshould be [-+*/()\d. ]{3,80}=|"
     r"\b(?:correct|right|true|exact|real) (?:sum|mean|total|product|norm|loss|derivative|one) (?=is|would|being))"

@@ -14,7 +14,7 @@ Kind = Literal["code", "expression", "value", "text"]
 _TOKEN = re.compile(r"""\"\"\"|'''|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?|#|[(\[{]|[)\]}]""")
 _REPR = re.compile(
     r"[(\[]*(?:tensor|array|Array|Buffer|DeviceArray|Tensor|matrix|masked_array|dtype|device|torch\.Size|"
-    r"torch\.return_types\.\w+|np\.(?:float|int|uint|complex|bool)\w*)\("
+    r"Counter|torch\.return_types\.\w+|np\.(?:float|int|uint|complex|bool)\w*)\("
 )
 _CONTAINER = re.compile(r"(?:OrderedDict|FrozenDict|\w+Result)$")
 _VALUE_WORDS = frozenset({"nan", "inf", "NaN", "Inf", "nanj", "infj"})

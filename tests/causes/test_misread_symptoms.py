@@ -220,3 +220,9 @@ def test_a_function_that_draws_anew_in_each_pass(judge):
     script += "for _ in range(3):\n    print(score(torch.ones(4)))"
     verdict = judge("It gives different results each time.", script, "0.31\n-1.72\n2.05", framework="torch")
     assert (top(verdict)[0], verdict.causes[0].operator) == ("unseeded-rng", "randn_like")
+
+
+def test_a_distance_from_the_expected_number_is_a_gap(judge):
+    script = "f, x = nn.Dropout(0.1), torch.ones(99)\nratio = (f(x) - f(x)).exp()\n"
+    script += "print('|ratio - 1| =', (ratio - 1).abs().mean().item())"
+    assert top(judge("The ratio should be 1.", script, "|ratio - 1| = 0.21", framework="torch"))[0] == "unseeded-rng"

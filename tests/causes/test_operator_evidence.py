@@ -52,3 +52,32 @@ def test_the_magnitude_of_a_signed_determinant_is_what_is_checked(torch_probe):
         torch.func.jacfwd(torch.func.jacfwd(f))(torch.tensor(0.3))
     """
     assert torch_probe(script, audit="values").fault.operator == "linalg.slogdet"
+
+
+def test_what_is_left_of_a_zero_is_rounding_though_a_scalar_kernel_leaves_none(judge):
+    script = (
+        "torch.manual_seed(0)\nout = nn.GroupNorm(8, 8)(torch.randn(3, 8, 1)).detach()\nprint('error', out.abs().max())"
+    )
+    assert top(judge("It should be 0.", script, "error tensor(1.5e-05)", framework="torch"))[0] == "rounding"
+
+
+@pytest.mark.parametrize(("shift", "cause"), [("0", ("rounding", "likely")), ("1e-7", None)])
+def test_a_root_of_a_negative_value_is_rounding_only_if_that_shrinks_in_float64(judge, shift, cause):
+    script = "torch.manual_seed(0)\nx = torch.rand(500) + 1\nsmall = x.sqrt() * x.sqrt() - x\n"
+    script += f"print((torch.cat([small, x]) - {shift}).sqrt().sum())"
+    assert top(judge("It is NaN.", script, "tensor(nan)", framework="torch")) == cause
+
+
+def test_a_fused_optimiser_that_is_wrong_in_one_type(judge):
+    script = (
+        "for fused in (False, True):\n    w = nn.Parameter(torch.ones(64, dtype=torch.bfloat16))\n"
+        "    w.sum().backward()\n    torch.optim.SGD([w], lr=2, fused=fused).step()\n    print(w[0].item())"
+    )
+    assert top(judge("They should agree.", script, "-1.0\n1.0", framework="torch")) == ("backend", "likely")
+
+
+@pytest.mark.parametrize(("layer", "blamed"), [("Embedding", None), ("EmbeddingBag", "embedding_bag")])
+def test_a_gradient_scaled_by_frequency_is_checked_with_the_scaling_undone(torch_probe, layer, blamed):
+    script = f"torch.nn.{layer}(5, 2, scale_grad_by_freq=True)(torch.tensor([[0, 0, 3], [0, 3, 4]])).sum().backward()"
+    fault = torch_probe(script, audit="values").fault
+    assert (fault and fault.operator) == blamed

@@ -334,3 +334,30 @@ def test_rounding_is_not_ruled_out_while_an_operator_stays_narrow(judge):
     verdict = judge("It should be exact.", script, "diff 1e-07")
     assert verdict.outcome == "reproduced"
     assert "rounding" not in [each.id for each in verdict.ruled_out]
+
+
+@pytest.mark.parametrize(
+    ("framework", "cut"), [("numpy", "(x / 49 * 49).astype(int)"), ("torch", "(x / 49.0 * 49).long()")]
+)
+def test_a_value_just_short_of_a_whole_number_is_cut_down(judge, framework, cut):
+    script = f"x = {'np' if framework == 'numpy' else 'torch'}.arange(500)\nprint('wrong:', int(({cut} != x).sum()))"
+    verdict = judge("Some are one too low.", script, "wrong: 40", framework=framework)
+    assert top(verdict) == ("rounding", "likely")
+    assert "nearest whole number" in verdict.next_step
+
+
+def test_a_real_fraction_that_is_cut_off_is_no_rounding(judge):
+    script = "x = np.arange(500)\nprint('wrong:', ((x * 0.999).astype(int) != x).sum())"
+    assert top(judge("They are too low.", script, "wrong: 499", framework="numpy")) is None
+
+
+def test_an_error_that_names_a_type_and_refuses_values(judge):
+    script = "p = np.array([1, 1, 1, 0], 'float32') / 3\nnp.random.default_rng(0).multinomial(1, p)"
+    error = "ValueError: sum(pvals[:-1].astype(np.float64)) > 1.0. The pvals array is cast to 64-bit floating point"
+    assert top(judge("It raises.", script, error, framework="numpy")) == ("rounding", "likely")
+
+
+def test_a_mean_that_wraps_in_its_own_type(judge):
+    script = "x = np.full(5, 90, 'int8')\nprint('error', abs(int(x.mean(dtype=x.dtype)) - x.mean()))"
+    verdict = judge("It is far off.", script, "error 102.0", framework="numpy")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("overflow", "mean")

@@ -180,3 +180,12 @@ show(jax.lax.linalg.triangular_solve(jnp.linalg.cholesky(a), a, lower=True))
     checks = run(script, audit="values").checks
     assert {each.operator for each in checks} >= {"fft", "scatter-add", "lu", "cholesky", "triangular_solve"}
     assert {each.status for each in checks} == {"ok"}
+
+
+def test_an_array_method_inside_a_derivative_runs_under_the_audit(run):
+    assert printed_json(run("show(jax.grad(lambda v: (v * v).sum())(jnp.ones(1)))", audit="values")) == [[2]]
+
+
+def test_a_cast_by_method_is_widened_with_the_inputs(run):
+    script = "show(jnp.full(1, 1e9).astype(jnp.float16))"
+    assert printed_json(run(script, {"widen": "float64", "widen_inputs": True})) == [[1e9]]

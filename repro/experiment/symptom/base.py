@@ -37,6 +37,7 @@ class Symptom:
     unit = ""  # what a size is, as in "relative gap"
     stated = True  # the report or the script says what is wrong, and it was not inferred from a run
     knows_right = True  # a right result can be told from another wrong one
+    is_guess = False  # of which figures should agree; the report names no right ones
     is_error = False  # an exception other than a failed check
     is_about_values = True  # not so an error whose words name no value and no type
     lost_to_zero = False  # zeros stand for values that are too small for the type

@@ -118,7 +118,9 @@ def _is_one_of_two(key: RowKey, rows: Rows, ours: Rows) -> bool:
     partners = [rows[other] for other in alike if not ours[other].named_gap and rows[other].kind == row.kind]
     if ours[key].named_gap or len(partners) != 1 or not magnitude(row.values):
         return False
-    close = distance(row.values, partners[0].values) < CLOSE_COLUMNS * magnitude(row.values)
+    # A gap can be as large as the figure beside it by chance, but is then not so in a run that lacks the fault.
+    is_healthy_gap = magnitude(ours[key].values) < CLOSE_COLUMNS**2 * magnitude(row.values)
+    close = distance(row.values, partners[0].values) < CLOSE_COLUMNS * magnitude(row.values) and not is_healthy_gap
     return close or bool(row.words & REFERENCE_LIBRARIES - partners[0].words)
 
 
@@ -138,6 +140,8 @@ def candidates(pasted: Pasted, rows: Rows, ours: Rows) -> list[Discrepancy]:
     found = [Discrepancy(Kind.EXPECTED, (key,), row.values) for key, row in pasted.expected.items() if key in rows]
     # A difference of which the reporter expected more is a result, such as a loss.
     wanted = max(map(magnitude, pasted.constants), default=0) if len(numeric) == 1 else 0
+    if any(f"- {wanted:g}" in row.text for row in numeric.values()):  # it prints the distance from that number
+        wanted = 0
     results = {*pasted.expected, *(key for key, row in numeric.items() if wanted > magnitude(row.values) > 0)}
     results |= {key for key in numeric if ours[key].gap and _is_one_of_two(key, numeric, ours)}
     gaps = tuple(key for key in numeric if ours[key].gap and key not in results)

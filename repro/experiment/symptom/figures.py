@@ -62,6 +62,7 @@ class WrongFigures(PrintedSymptom):
         self.keys, self.stated, self._gemms = list(pasted), stated, gemms
         self._pasted, self._baseline, self._all = pasted, baseline, found
         self._definite = [each for each in found if each.kind in DEFINITE]
+        self.is_guess = not self._definite
         self._guessed = [each for each in found if each.kind not in DEFINITE]
         pairs = [each for each in found if each.kind in (Kind.PAIR, Kind.COLUMNS)]
         closest = min((each.reported or 0 for each in pairs), default=0)

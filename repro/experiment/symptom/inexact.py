@@ -71,6 +71,9 @@ def inexact_figures(report: Report, pasted: Pasted, first: Run, wide: Run) -> In
         return None
     # A script's literals are too many to explain a change in the last digits, which any figure has.
     named = _numbers_in([_prose(report), *([report.script or ""] if material else [])])
+    real = [baseline[key] for key in pasted.got if baseline[key].kind == "real"]
+    if len(changed) == sum(len(row.values) for row in real) and all(_is_residue(*each) for each in values.values()):
+        named.append(0.0)  # nothing was pasted but what is left of a zero
     # A row that float64 leaves alone may be the script's own reference.
     steady = set(pasted.got) - {key for key, _ in changed}
     if material and any(exact[key].values == exact[moved].values for key in steady for moved, _ in material):
@@ -113,6 +116,10 @@ def _is_material(was: float, now: float) -> bool:
     if not math.isfinite(was) or not was or (was.is_integer() and now.is_integer()):
         return math.isfinite(now)
     return abs(was - now) > LAST_DIGITS * max(abs(was), abs(now)) and max(abs(was), abs(now)) > LAST_DIGITS / 10
+
+
+def _is_residue(was: float, now: float) -> bool:
+    return abs(now) * NEARER**2 < abs(was) < math.inf
 
 
 def _is_lost(row: tuple[float, ...], exact: float, first: Run) -> bool:

@@ -24,7 +24,7 @@ class VaryingPasses(PrintedSymptom):
     def _read(self, run: Run, rows: Rows) -> Reading:
         passes = [rows[key].values for key in self.keys]
         if len(set(passes if len(passes) > 1 else passes[0])) == 1:
-            return Reading(State.ABSENT, "always the same")
+            return Reading(State.ABSENT, f"always {shown(rows[self.keys[-1]])}")
         return Reading(State.SHOWS, self.reported)
 
 

@@ -23,10 +23,10 @@ class NumPySubject(NumPyAdapter):
         options = self.context.options
         self._watches = bool({"audit", "integers", "poison", "contiguous"} & set(options))
         self._calls_to_trace = MAX_TRACED_CALLS if self.context.traces else 0
-        self.intercepts_script = bool(self._widener or self._watches or self._calls_to_trace)
+        self.intercepts_script = self.intercepts_script or bool(self._watches or self._calls_to_trace)
 
     def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        if self._widener:
+        if self._widener or "snap" in self.context.options:
             return super().intercept(function)
         if not (self._watches or self._calls_to_trace):
             return function

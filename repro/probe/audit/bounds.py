@@ -16,6 +16,7 @@ DEFAULT_BASE_ROUNDOFFS = 64
 LARGEST_EXCUSED = 0.01
 # Below this the float64 reference is itself the limit.
 SMALLEST_ALLOWED = 1e-10
+RESIDUE_SLACK = 1000  # a normalisation divides its residue by the root of its epsilon
 NUDGE = 2.0**-30
 MAX_REPLAYED_TERMS = 2_000_000
 
@@ -85,6 +86,14 @@ def _is_elementwise(
 def lost_beside_one(got: Array, truth: Array, dtype: str, size: float) -> bool:
     """The error is large only because the result is tiny, as where a formula takes 1 from a value near 1."""
     return bool(errors(got, truth, np.abs(truth) + min(size, 1.0)).max() <= 4 * FORMATS[dtype].roundoff)
+
+
+def is_residue(got: Array, truth: Array, dtype: str, size: float) -> bool:
+    """The result should cancel to zero. What is left is small beside the inputs, and all but gone in float64."""
+    left, left_wide = largest_magnitude(got), largest_magnitude(truth)
+    shrinks = RESIDUE_SLACK * FORMATS["float64"].roundoff / FORMATS[dtype].roundoff
+    is_small = left <= RESIDUE_SLACK * FORMATS[dtype].roundoff * size and left < LARGEST_EXCUSED * size
+    return bool(np.isfinite(got).all()) and is_small and left_wide <= shrinks * left
 
 
 def sequential_sums(terms: Array, dtype: str) -> list[float]:

@@ -8,7 +8,7 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from ..formats import FORMATS, Array, largest_magnitude, round_to
-from .bounds import allowed_error, error_scale, errors, lost_beside_one, replay_gives, sequential_sums
+from .bounds import allowed_error, error_scale, errors, is_residue, lost_beside_one, replay_gives, sequential_sums
 from .call import Call
 from .special import reference_name
 
@@ -83,6 +83,7 @@ def _narrow_fault(call: Call, truth: Array, exact: Any, worst: int, is_own_truth
     if _left_range(call, truth, exact):
         return {"status": "range", "result_fits": largest_magnitude(truth) <= FORMATS[dtype].largest}
     program = (call.is_program and is_own_truth) or lost_beside_one(got, truth, dtype, _size(call))
+    program = program or is_residue(got, truth, dtype, _size(call))
     stalled = any(rule(call, truth, worst) for rule in (_stalled, _divisor_stalled, _count_stalled))
     return {"status": "stalled" if stalled else "wrong", "program": program}
 
@@ -114,11 +115,16 @@ def _benign_status(call: Call, truth: Array) -> str:
 
 
 def _is_just_past_edge(call: Call, exact: Callable[[Sequence[Array]], Array]) -> bool:
-    """Each NaN comes from an input that is a few roundoffs outside the domain, as a cosine of 1.0000001 is."""
+    """Each NaN comes from an input that is a few roundoffs outside the domain, as a cosine of 1.0000001 is.
+
+    At an edge of zero, the roundoffs are those of the largest element.
+    """
     if len(call.inputs) != 1 or not np.isnan(call.outputs[0]).any():
         return False
     step = EDGE_ROUNDOFFS * FORMATS[call.working_type].roundoff
-    return any(not np.isnan(exact([widened(call)[0] * factor])).any() for factor in (1 - step, 1 + step))
+    values = widened(call)[0]
+    moved = (values * (1 - step), values * (1 + step), values + step * largest_magnitude(values))
+    return any(not np.isnan(exact([each])).any() for each in moved)
 
 
 def _left_range(call: Call, truth: Array, exact: Any) -> bool:

@@ -45,7 +45,15 @@ def _is_comparison(node: ast.AST) -> bool:
     if isinstance(node, ast.Compare):
         is_equality = len(node.ops) == 1 and isinstance(node.ops[0], (ast.Eq, ast.NotEq))
         return is_equality and _are_results(node.left, node.comparators[0])
-    return is_closeness_call(node)
+    return is_closeness_call(node) or _is_distance_from_a_number(node)
+
+
+def _is_distance_from_a_number(node: ast.AST) -> bool:
+    """As `abs(ratio - 1)` is."""
+    if not isinstance(node, ast.Call) or called_name(node) not in ("abs", "absolute", "fabs"):
+        return False
+    differences = [each for each in _carriers(node) if isinstance(each, ast.BinOp) and isinstance(each.op, ast.Sub)]
+    return any(type(each.right).__name__ in LITERALS and _are_results(each.left) for each in differences)
 
 
 def _tallies_agreement(node: ast.AST) -> bool:

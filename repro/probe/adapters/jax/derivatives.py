@@ -38,6 +38,8 @@ def modes_of(function: Function) -> tuple[str, ...]:
 
 
 def has_a_slope(function: Function) -> bool:
+    if isinstance(getattr(function, "__self__", None), jax.Array):  # its array is no argument, and cannot be moved
+        return False
     module, name = (str(getattr(function, key, "")) for key in ("__module__", "__name__"))
     return (
         module.replace("._src", "").startswith(LIBRARIES)
@@ -68,7 +70,7 @@ class DifferentiatedCall(Call):
     @classmethod
     def of(cls, function: Function, arguments: Any, keywords: Any, order: int) -> DifferentiatedCall | None:
         leaves, tree = jax.tree_util.tree_flatten((arguments, keywords))
-        with contextlib.suppress(AttributeError, TypeError):
+        with contextlib.suppress(AttributeError, TypeError, ValueError):
             plain, depths = zip(*map(_unwrapped, leaves))
             moving = [at for at, depth in enumerate(depths) if depth]
             is_small = sum(np.size(plain[at]) for at in moving) <= MAX_ELEMENTS

@@ -83,9 +83,9 @@ class Widener:
     def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
         if not {"jax", "jaxlib"} & {package_of(function), package_of(type(function))}:
             return function
-        name = name_of(function)
+        name = name_of(function).lstrip("_")  # an array's methods are private functions
         if name in READS_BITS:
-            return self._reading_bits(function)
+            return self._reading_bits(name, function)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
             return self._widened(self._call(name, function, arguments, keywords), (jax.Array,))
@@ -108,12 +108,12 @@ class Widener:
         arguments, keywords = self._widened((arguments, keywords), ARRAYS)
         return function(*arguments, **keywords)
 
-    def _reading_bits(self, function: Any) -> Callable[..., Any]:
+    def _reading_bits(self, name: str, function: Any) -> Callable[..., Any]:
         owner = getattr(function, "__self__", None)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
             if isinstance(owner, jax.Array):
-                return self._as_written(getattr(type(owner), name_of(function)), (owner, *arguments), keywords)
+                return self._as_written(getattr(type(owner), name), (owner, *arguments), keywords)
             return self._as_written(function, arguments, keywords)
 
         return call

@@ -27,9 +27,13 @@ class NumPyAdapter(Adapter):
 
         self._widener = Widener(self.context) if "widen" in self.context.options else None
         self._audit = Audit(self.context) if self.context.options.get("audit") else None
-        self.intercepts_script = bool(self._widener or self._audit)
+        self.intercepts_script = bool(self._widener or self._audit or "snap" in self.context.options)
 
     def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        if "snap" in self.context.options:
+            from ..whole_numbers import snapping
+
+            return snapping(self.context, function)
         if self._widener:
             return self._widener.intercept(function)
         return self._audit.watching_sums(function) if self._audit else function

@@ -9,8 +9,8 @@ import numpy as np
 from .calls import GEMMS, PLAIN_ARRAYS, Operation
 
 CAN_WRAP = GEMMS | frozenset(
-    """absolute add convolve correlate cumprod cumsum diff kron matrix_power multiply negative outer polyval power prod
-    ptp square subtract sum trace add.reduce multiply.reduce""".split()  # noqa: SIM905
+    """absolute add convolve correlate cumprod cumsum diff kron matrix_power mean multiply negative outer polyval power
+    prod ptp square subtract sum trace add.reduce multiply.reduce""".split()  # noqa: SIM905
 )
 
 
@@ -23,7 +23,10 @@ def unwrapped(operation: Operation, result: Any) -> Any:
         with np.errstate(all="ignore"):
             rough = np.asarray(_run_in(operation, np.float64), dtype=np.float64)
             # A wrap moves a value by a multiple of 2 ** bits, which float64's own rounding cannot.
-            if not (np.abs(rough - result) >= 2.0 ** (8 * result.dtype.itemsize - 1)).any():
+            least = 2.0 ** (8 * result.dtype.itemsize - 1)
+            if operation.name == "mean":  # which divides the wrap, and truncates
+                least = max(2, least * result.size / np.size(operation.arguments[0]))
+            if not (np.abs(rough - result) >= least).any():
                 return None
             return _run_in(operation, np.int64 if np.abs(rough).max() < 2.0**62 else object)
     except (TypeError, ValueError, OverflowError):

@@ -139,6 +139,9 @@ class TorchCall(Call):
             incoming = from_numpy(head, output.dtype).to(_real_device(output) or "cpu")
             found = _differentiate(output, [leaves[index] for index in wanted], incoming, allow_unused=True)
         by_input = {index: to_numpy(each) for index, each in zip(wanted, found) if each is not None}
+        if self._arguments[1].get("scale_grad_by_freq"):  # undone, it leaves the slope
+            counts = np.bincount(self.inputs[0].ravel(), minlength=len(self.inputs[1]))
+            by_input = {index: each * counts[:, None] if index == 1 else each for index, each in by_input.items()}
         return [by_input.get(index, np.zeros(values.shape)) for index, values in enumerate(self.inputs)]
 
     def check_derivatives(self, moving: Sequence[int], modes: Sequence[str]) -> dict[str, Any]:
@@ -192,7 +195,7 @@ def _has_float64_twin(op: Op) -> bool:
 
 def _has_own_gradient(op: Op) -> bool:
     if op.name.startswith("embedding"):
-        return op.kwargs.get("padding_idx") is not None or any(map(op.kwargs.get, ("scale_grad_by_freq", "max_norm")))
+        return op.kwargs.get("padding_idx") is not None or bool(op.kwargs.get("max_norm"))
     return bool(OWN_GRADIENT.search(op.name))
 
 
@@ -227,6 +230,8 @@ class Audit:
         moves = is_differentiated if modes else lambda tensor: tensor.requires_grad and torch.is_grad_enabled()
         moving = [index for index, each in enumerate(op.tensors) if each.is_floating_point() and moves(each)]
         key = (op.name, script_lines()[0], modes)
+        if op.kwargs.get("scale_grad_by_freq"):
+            return
         if not moving or _has_own_gradient(op) or not (_has_float64_twin(op) or op.name in SELF_CONSISTENT):
             return
         with torch._C._DisableFuncTorch(), contextlib.suppress(RuntimeError, TypeError):

@@ -61,6 +61,9 @@ class Paths:
         if not (op.computes or op.name == RESTRIDES) or not op.tensors or not self._context.selects(op.name):
             return proceed(op)
         self._hold_settings(op)
+        if self._options.get("no_mkldnn") and op.name == "to_mkldnn":
+            self._context.acted("no_mkldnn", op.name)
+            return op.tensors[0]
         if self._options.get("math_attention") and op.name == ATTENTION:
             self._context.acted("math_attention", op.name)
             with flags.math_attention(only=True):
