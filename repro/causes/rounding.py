@@ -46,7 +46,9 @@ def judge(case: Case) -> Judgement:
         (Role.BACKEND, Role.LAYOUT) if graph_checked and not audited.fault else (Role.GRAPH, Role.BACKEND, Role.LAYOUT)
     )
     run = case.anchor.tally.runs[0]
-    no_path_is_right = bool(stalled) or both_sides_err_alike(run, wide.runs[0])
+    no_path_is_right = bool(stalled or (audited.fault and audited.fault.residue)) or both_sides_err_alike(
+        run, wide.runs[0]
+    )
     if not (case.is_noise or no_path_is_right or _nan_is_due(case)) and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]

@@ -71,6 +71,7 @@ class Check(Value):
     by_position: Name = ""  # what equal inputs gave in the vector loop, and in the scalar one
     odd_inputs: bool = False  # they hold NaN or inf
     program: bool = False  # its formula loses digits: a kernel of the script's own, or a tiny result beside 1
+    residue: bool = False  # its result should cancel to zero, which another kernel may hit by luck
     past_edge: bool = False  # its NaN comes from an input that is outside its domain by a few roundoffs
     result_fits: bool = False  # only a value on the way left the type's range
 

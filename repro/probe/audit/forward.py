@@ -83,9 +83,9 @@ def _narrow_fault(call: Call, truth: Array, exact: Any, worst: int, is_own_truth
     if _left_range(call, truth, exact):
         return {"status": "range", "result_fits": largest_magnitude(truth) <= FORMATS[dtype].largest}
     program = (call.is_program and is_own_truth) or lost_beside_one(got, truth, dtype, _size(call))
-    program = program or is_residue(got, truth, dtype, _size(call))
+    residue = is_residue(got, truth, dtype, _size(call))
     stalled = any(rule(call, truth, worst) for rule in (_stalled, _divisor_stalled, _count_stalled))
-    return {"status": "stalled" if stalled else "wrong", "program": program}
+    return {"status": "stalled" if stalled else "wrong", "program": program or residue, "residue": residue}
 
 
 def _scale_by_element(exact: Any, inputs: Sequence[Array], index: int, truth: Array) -> Array | float:
