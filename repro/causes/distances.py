@@ -8,6 +8,7 @@ from repro.figures import figure
 
 MAX_ANSWERS_SHOWN = 3
 ALIKE = 5  # times
+NOISE_SHRINKS = 1e6
 
 
 def worst_comparison(run: Run) -> Comparison | None:
@@ -28,7 +29,16 @@ def both_sides_err_alike(run: Run, wide: Run) -> bool:
     ours, exact = pair
     nearer = min(distance(ours.left, exact.left), distance(ours.right, exact.right))
     farther = max(distance(ours.left, exact.left), distance(ours.right, exact.right), ours.gap)
-    return 0 < farther <= ALIKE * nearer < magnitude(exact.left)
+    is_zero = magnitude(exact.left, exact.right) * NOISE_SHRINKS < nearer  # both are what rounding leaves of it
+    return 0 < farther <= ALIKE * nearer and (is_zero or ALIKE * nearer < magnitude(exact.left))
+
+
+def neither_side_is_right(run: Run, wide: Run) -> bool:
+    """Each is much farther from float64 than from the other."""
+    if not (pair := _in_both(run, wide)):
+        return False
+    ours, exact = pair
+    return min(distance(ours.left, exact.left), distance(ours.right, exact.right)) > ALIKE * ours.gap > 0
 
 
 def describe_distances(run: Run, wide: Run, baseline: Run) -> list[str]:

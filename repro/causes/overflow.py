@@ -41,8 +41,14 @@ def judge(case: Case) -> Judgement:
 
 def _moves_guessed_figures(case: Case, integers: Tally) -> bool:
     """They are the reporter's own, digit for digit, and nothing but a wrap could move them."""
-    is_moved = integers.state is State.OTHER and case.anchor.tally.readings[0].exact
-    return is_moved and case.evidence.symptom.is_guess and not case.audit().fault
+    ran = integers.state in (State.OTHER, State.SHOWS) and case.anchor.tally.readings[0].exact
+    is_moved = ran and bool(integers.signatures - case.anchor.tally.signatures - {None})
+    is_telling = case.evidence.symptom.is_guess or (_prints_nan(case.anchor.tally) and not _prints_nan(integers))
+    return is_moved and is_telling and not case.audit().fault
+
+
+def _prints_nan(tally: Tally) -> bool:
+    return any(math.isnan(value) for row in rows_of(tally.runs[0].outputs).values() for value in row.values)
 
 
 def _in_operator(case: Case, check: Check) -> Judgement:

@@ -6,6 +6,7 @@ from repro.causes.base import Case, Judgement, Shown
 from repro.causes.refused_values import ABOUT_VALUES
 from repro.experiment.cell import Role
 from repro.experiment.respelling import FLOAT32, retyping
+from repro.frameworks.base import by_option
 from repro.verdict import CauseId, Confidence
 
 ID = CauseId.UNSUPPORTED_DTYPE
@@ -14,6 +15,7 @@ EXPLANATION = (
     "It is right in a type that it supports."
 )
 WORKAROUND = "Cast the operator's inputs to one type that it supports."
+OTHER_KIND = by_option("integers and floats converted at the call that raises", Role.INTEGERS, "retry_cast")
 NAMES_A_TYPE = re.compile(r"type|float|half|double|int\d|fp\d\d|bf16|an implementation for", re.IGNORECASE)
 REFUSES_A_TYPE = re.compile(r"not (?:support|implement)|unsupported|only support|(?:scalar |d)type", re.IGNORECASE)
 QUOTED_ARRAY = re.compile(r"\b(?:tensor|array)\([-\d\[ni].*", re.IGNORECASE | re.DOTALL)
@@ -30,7 +32,8 @@ def judge(case: Case) -> Judgement:
     if not raised or not NAMES_A_TYPE.search(words) or refuses_values:
         return None
     casts = retyping(case.evidence.report.script or "", FLOAT32, Role.WIDER)
-    cure, _ = case.evidence.first_cure(case.anchor, casts + case.evidence.switches(Role.WIDER, Role.INTEGERS))
+    casts += [*case.evidence.switches(Role.WIDER, Role.INTEGERS), OTHER_KIND]
+    cure, _ = case.evidence.first_cure(case.anchor, casts)
     # An asynchronous engine raises at a later read; the audit waits for each operator.
     located = raised if raised.operator else case.audit().raised or raised
     operator = located.operator or located.function

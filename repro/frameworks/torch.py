@@ -218,6 +218,9 @@ def _backends(situation: Situation) -> list[Switch]:
     if half_products or any(map(MKLDNN_OPERATORS.search, operators)):
         advice = "Set `torch.backends.mkldnn.enabled = False`."
         switches.append(by_option("mkldnn off", Role.BACKEND, "no_mkldnn", workaround=advice))
+    if any(name.endswith("_prepack") for name in operators):
+        advice = 'Quantise activations with `reduce_range=True`, or set `torch.backends.quantized.engine = "qnnpack"`.'
+        switches.append(by_option("the QNNPACK engine", Role.BACKEND, "qnnpack", workaround=advice))
     if situation.variable("ATEN_CPU_CAPABILITY") != "default":
         scalar = Switch(
             label="vector instructions off",

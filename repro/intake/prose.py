@@ -93,8 +93,9 @@ def parts_with_outcome(sentence: str) -> Iterator[tuple[str, bool | None]]:
             r"tested))\b",
             part,
         )
+        is_whole = re.search(r"(?i)\bit (?:is|does)(?:n't| not)$", part)
         is_brief = len(part.split()) <= MAX_LEAD_IN_WORDS or re.search(r"[_=`]|tried", part)
-        if outcome is None and is_lead_in and is_brief and cues.judgement(part) is None:
+        if outcome is None and is_lead_in and is_brief and not is_whole and cues.judgement(part) is None:
             following = [
                 p for p in parts[index + 1 : index + 3] if not re.match(r"(?i)(?:and )?(?:not|with|on|without)\b", p)
             ]

@@ -6,13 +6,14 @@ import re
 
 from repro.intake import cues, outputs, prose
 from repro.intake.report import Claim
-from repro.intake.syntax import dotted_name, nodes_of
+from repro.intake.syntax import dotted_name, nodes_of, parse
 
 MIN_PHRASE_CHARACTERS = 5
 
 _SPAN = re.compile(r"`([^`\n]{1,300})`")
 _PLACEHOLDER = re.compile(r"%[-+ #.\d]{0,12}[a-z]|\{[^{}]{0,40}\}")
 _JOINT = re.compile(r"[,;]|\b(?:and|but|while|whereas|against|versus|vs)\b")
+_WITH_CODE = re.compile(r"(?i)\bwith `(\w+ ?= ?[^`\n]{1,80})`")
 _CONDITION = re.compile(r"(?i)\b(?:with|without|if|when|after|before|once|used to|version|release)\b|\d\.\d|=")
 
 
@@ -22,7 +23,7 @@ def quoted_claims(sentences: list[str], tree: ast.Module, known: list[Claim]) ->
     seen = {claim.text for claim in known}
     claims = []
     for sentence in sentences if phrases else ():
-        words = _SPAN.sub("", sentence)
+        words = _SPAN.sub("", _WITH_CODE.sub(lambda found: "" if _is_in(found[1], tree) else found[0], sentence))
         if _CONDITION.search(words) or prose.outcome_of(words) or prose.is_guess(words):
             continue
         spans = [span for span in _SPAN.finditer(sentence) if _is_printed(span[1], phrases)]
@@ -31,6 +32,12 @@ def quoted_claims(sentences: list[str], tree: ast.Module, known: list[Claim]) ->
                 seen.add(text)
                 claims.append(_claim(text, _SPAN.sub("", sentence[: span.start()]), _SPAN.sub("", clause)))
     return claims
+
+
+def _is_in(code: str, tree: ast.Module) -> bool:
+    quoted = parse(code)
+    assignments = (ast.dump(node) for node in tree.body if isinstance(node, ast.Assign))
+    return quoted is not None and ast.dump(quoted.body[0]) in assignments
 
 
 def _is_printed(text: str, phrases: list[str]) -> bool:

@@ -27,6 +27,7 @@ _NEVER_NUMERICAL = frozenset(
         "NameError",
     }
 )
+_ABOUT_A_LAYOUT = re.compile(r"(?i)\bexpected (?:size|shape|stride|rank)\b|\b(?:size|stride) \d+==\d+")
 _ABOUT_A_NAME = re.compile(
     r"(?i)\b(?:missing|unexpected|unknown|unrecogni[sz]ed|no such|has no) (?:\w+ ){0,2}"
     r"(?:key|keyword|argument|attribute|parameter|name)s?\b|\bis missing in\b"
@@ -52,7 +53,7 @@ _WRONG_VALUE = re.compile(
 )
 _FEATURE = re.compile(
     r"(?i)feature request|\[(?:feature|rfc|proposal|enhancement|docs?|question)\b|^\W*(?:rfc|enh|docs?|feat)\b|"
-    r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide)\b(?!.*\b(?:gives|returns|broken)\b)|"
+    r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide|document)\b(?!.*\b(?:gives|returns|broken)\b)|"
     r"would be (?:\w+ )?(?:nice|good|great|useful|"
     r"helpful)|"
     r"\bcould (?:you|we|the \w+) (?:\w+ )?(?:add|support|emit|expose|allow|implement)\b|"
@@ -131,12 +132,19 @@ _PRECISION = re.compile(r"(?i)b?float(?:16|32|64)|\b[fb]p?(?:16|32|64)\b|half|dt
 def is_numerical_error(raised: Raised) -> bool:
     if raised.type in _NEVER_NUMERICAL or "out of memory" in raised.message.lower():
         return False
+    if raised.type == "AssertionError" and _ABOUT_A_LAYOUT.search(raised.message[:500]):
+        return names_a_value(raised)
     if raised.type in ("AssertionError", "FloatingPointError", "OverflowError", "GradcheckError", "ZeroDivisionError"):
         return not re.search(r"(?i)not compiled|install|not available|not found", raised.message)
     head = raised.message[:500]
     if raised.type == "AttributeError" or re.search(r"(?i)shapes? |dimension|same device|unexpected keyword", head):
         return bool(_COMPARISON.search(head))
-    return bool(_DTYPE.search(head) or _COMPARISON.search(head))
+    return names_a_value(raised)
+
+
+def names_a_value(raised: Raised) -> bool:
+    """Or a type."""
+    return bool(_DTYPE.search(raised.message[:500]) or _COMPARISON.search(raised.message[:500]))
 
 
 def _may_come_of_a_value(raised: Raised) -> bool:
@@ -171,7 +179,8 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
         return title_complains and not re.search(
             r"(?i)(?:wrong|incorrect|inconsistent) (?:\w+ )?(?:speed|tim|perf|version|flag|path)", title
         )
-    if not title_complains and _is_about_something_else(prose, text, script or "", complaints):
+    quotes_output = bool(script and claims and not is_crash) and not _measures_cost(title, script or "", prose, claims)
+    if not title_complains and not quotes_output and _is_about_something_else(prose, text, script or "", complaints):
         return False
     if complaints or _ABOUT_RESULTS.search(title) or (_PRECISION.search(title) and _REFUSAL.search(title)):
         return True

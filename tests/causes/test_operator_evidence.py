@@ -81,3 +81,8 @@ def test_a_gradient_scaled_by_frequency_is_checked_with_the_scaling_undone(torch
     script = f"torch.nn.{layer}(5, 2, scale_grad_by_freq=True)(torch.tensor([[0, 0, 3], [0, 3, 4]])).sum().backward()"
     fault = torch_probe(script, audit="values").fault
     assert (fault and fault.operator) == blamed
+
+
+def test_an_operator_whose_input_is_on_the_edge_of_its_domain_is_checked(torch_probe):
+    run = torch_probe("F.binary_cross_entropy(torch.tensor([1.0, 0.3] * 9), torch.ones(18))", audit="values")
+    assert [check.status for check in run.checks] == ["ok"]

@@ -361,3 +361,50 @@ def test_a_mean_that_wraps_in_its_own_type(judge):
     script = "x = np.full(5, 90, 'int8')\nprint('error', abs(int(x.mean(dtype=x.dtype)) - x.mean()))"
     verdict = judge("It is far off.", script, "error 102.0", framework="numpy")
     assert (top(verdict)[0], verdict.causes[0].operator) == ("overflow", "mean")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "nn.BCELoss()(torch.rand(3), torch.tensor([0, 1, 1]))",
+        "nn.NLLLoss()(torch.rand(2, 3), torch.tensor([0.0, 2.0]))",
+    ],
+)
+def test_an_error_that_a_cast_between_integers_and_floats_cures(judge, torch_probe, script):
+    message = torch_probe(script.replace("nn.", "torch.nn.")).raised.message
+    verdict = judge("It raises.", script, f"RuntimeError: {message}", framework="torch")
+    assert top(verdict) == ("unsupported-dtype", "confirmed")
+
+
+def test_fractions_are_not_cut_to_make_a_call_pass(judge, torch_probe):
+    script = "torch.nn.NLLLoss()(torch.rand(2, 3), torch.tensor([0.5, 1.5]))"
+    verdict = judge("It raises.", script, f"RuntimeError: {torch_probe(script).raised.message}", framework="torch")
+    assert top(verdict) == ("unsupported-dtype", "suspected")
+
+
+def test_zeros_from_terms_that_cancel_are_no_overflow(torch_probe):
+    run = torch_probe("torch.cdist(torch.rand(40, 2) + 9000, torch.rand(40, 2) + 9000)", audit="values")
+    assert run.checks
+    assert not run.first_check("range")
+
+
+def test_a_wrap_that_moves_figures_with_no_stated_right_value(judge):
+    script = "a = np.array([[70000, 0, 0], [0, 70000, 0]], 'int32')\nprint(np.cross(*a))\nprint(np.cross(*a / 1000))"
+    output = "[        0         0 605032704]\n[   0.    0. 4900.]"
+    assert top(judge("These disagree.", script, output, framework="numpy")) == ("overflow", "likely")
+
+
+def test_an_assertion_inside_a_library_is_no_check_of_the_scripts(judge):
+    script = "nn.MultiheadAttention(5, 2)"
+    verdict = judge("Wrong.", script, "AssertionError: embed_dim must be divisible by num_heads", framework="torch")
+    assert verdict.symptom.startswith("the script raises")
+    assert top(verdict) is None
+
+
+def test_an_exported_model_that_draws(judge):
+    script = (
+        "class Noisy(nn.Module):\n    def forward(self, x):\n        return x + torch.randn_like(x)\n"
+        "x = torch.ones(9)\nexported = torch.export.export(Noisy(), (x,)).module()\n"
+        "print('gap', (Noisy()(x) - exported(x)).abs().max().item())"
+    )
+    assert top(judge("They should agree.", script, "gap 2.4", framework="torch"))[0] == "unseeded-rng"

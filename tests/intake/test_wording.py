@@ -114,6 +114,8 @@ def test_card(sentence, gpu, capability):
         ("Sum of ones is not 3 on an A100-40GB", "```\n[2.996]\n```\nfloat64 is slow, far too slow.", True),
         ("sum raises InductorError when compiled", "It dies while generating code.", False),
         ("sum raises RuntimeError for half", "It works in float32.", True),
+        ("Stride assertion in sum", "```\nAssertionError: expected size 3==3, stride 1==4 at dim=0\n```", False),
+        ("Document how to export sum in float32", "It works, and the results match.", False),
         ("sum hangs on two GPUs", "The process never returns.", False),
     ],
 )

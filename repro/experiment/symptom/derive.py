@@ -6,18 +6,20 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from repro.experiment.run import Run
-from repro.experiment.symptom.alignment import Pasted, align
+from repro.experiment.symptom.alignment import Pasted, Rows, align
 from repro.experiment.symptom.audited import OperatorFault
 from repro.experiment.symptom.base import Symptom, rounding_level
 from repro.experiment.symptom.discrepancy import CLOSE_COLUMNS, DEFINITE, Kind, candidates, columns_in, present_in
 from repro.experiment.symptom.figures import AnyGap, SameFigures, WrongFigures, beyond_rounding
 from repro.experiment.symptom.printed import rows_of
-from repro.experiment.symptom.raised import CHECK_ERRORS, FailedCheck, OperatorError, is_failed_check
+from repro.experiment.symptom.raised import CHECK_ERRORS, FailedCheck, OperatorError, is_failed_check, size_in
 from repro.experiment.symptom.varying import VaryingFigures, VaryingPasses
 from repro.intake.report import Raised, Report
+from repro.intake.topic import names_a_value
 from repro.verdict import State
 
 ASSERTS = re.compile(r"\bassert|\bcheck_(?:consistency|numeric|symbolic)|gradcheck")
+MAY_CHECK = re.compile(r"assert|check|test|verif|compar|valid|\braise\b", re.IGNORECASE)
 
 
 def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) -> Symptom:
@@ -25,6 +27,8 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
     script = report.script or ""
     if raised and raised.type not in CHECK_ERRORS and not _is_scripts_own(raised, baseline, script):
         return OperatorError(raised)
+    if raised and not size_in(raised.message) and not names_a_value(raised) and not MAY_CHECK.search(script):
+        return OperatorError(raised, is_about_values=False)  # a library's assertion about itself
     rows = rows_of(baseline.outputs)
     pasted = align(_without_good_results(report), rows)
     if raised or is_failed_check(baseline.raised, script):
@@ -32,11 +36,17 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
         # A bare assertion gives emulation no size to match, where the gap printed before it does.
         if check.size is not None or baseline.raised or not any(rows[key].gap for key in pasted.got):
             return check
-    if pasted.got:
+    if pasted.got and not _shows_only_what_works(report, pasted, rows):
         return _from_figures(report, pasted, baseline, audited)
     if ASSERTS.search(script):
         return FailedCheck(None, baseline, script)
     return _from_first_run(report, pasted, baseline, audited)
+
+
+def _shows_only_what_works(report: Report, pasted: Pasted, rows: Rows) -> bool:
+    """A gap of zero, where the accelerator's fault is told in words."""
+    are_zero = all(rows[key].gap and row.kind != "truth" and not any(row.values) for key, row in pasted.got.items())
+    return are_zero and report.device in ("gpu", "tpu") and not (pasted.expected or pasted.constants or pasted.on_cpu)
 
 
 def _without_good_results(report: Report) -> Report:

@@ -94,9 +94,9 @@ class FailedCheck(Symptom):
 class OperatorError(Symptom):
     is_error = True
 
-    def __init__(self, pasted: Raised) -> None:
+    def __init__(self, pasted: Raised, is_about_values: bool = True) -> None:
         self._words = _words(headline(pasted.message, limit=1000))
-        self._type, self.is_about_values = pasted.type, is_numerical_error(pasted)
+        self._type, self.is_about_values = pasted.type, is_about_values and is_numerical_error(pasted)
         self.reported = f"raises `{pasted.type}`"
         self.description = f"the script raises `{pasted.type}: {headline(pasted.message)}`"
 

@@ -26,7 +26,7 @@ class NumPySubject(NumPyAdapter):
         self.intercepts_script = self.intercepts_script or bool(self._watches or self._calls_to_trace)
 
     def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        if self._widener or "snap" in self.context.options:
+        if self._widener or self._wrap:
             return super().intercept(function)
         if not (self._watches or self._calls_to_trace):
             return function

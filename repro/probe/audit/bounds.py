@@ -47,24 +47,38 @@ def error_scale(
 
     Each element has its own scale if the operator is elementwise; otherwise all share the largest.
     """
-    moved = np.abs(function(_nudged(inputs, movable, NUDGE, seed)) - truth)
+    try:
+        return _error_scale(function, inputs, movable, truth, seed, wholes=True)
+    except Exception:  # a whole number was the edge of the domain, as 1 is for a probability
+        return _error_scale(function, inputs, movable, truth, seed, wholes=False)
+
+
+def _error_scale(
+    function: Callable[[Sequence[Array]], Array],
+    inputs: Sequence[Array],
+    movable: Sequence[int],
+    truth: Array,
+    seed: int,
+    wholes: bool,
+) -> Array | float:
+    moved = np.abs(function(_nudged(inputs, movable, NUDGE, seed, wholes)) - truth)
     large = ~(moved < 1e-3 * largest_magnitude(truth) + 1e-3)
     if large.any():
         # A slope moves the result in proportion to the nudge. A step of a function such as floor does not.
-        less = np.abs(function(_nudged(inputs, movable, NUDGE / 16, seed)) - truth)
+        less = np.abs(function(_nudged(inputs, movable, NUDGE / 16, seed, wholes)) - truth)
         moved = np.where(large & ~(np.abs(less * 16 - moved) < 0.1 * moved), 0, moved)
     scale: Array = np.where(np.isfinite(truth), np.abs(truth), 0) + moved / NUDGE
     return scale if _is_elementwise(function, inputs, movable, truth) else largest_magnitude(scale)
 
 
-def _nudged(inputs: Sequence[Array], movable: Sequence[int], by: float, seed: int) -> list[Array]:
+def _nudged(inputs: Sequence[Array], movable: Sequence[int], by: float, seed: int, wholes: bool) -> list[Array]:
     random = np.random.RandomState(seed)
     nudged = list(inputs)
     for index in movable:
         # Whole numbers may be indices or labels, which a nudge downwards would change.
         values = inputs[index]
         signs = random.randint(0, 2, values.shape) * 2 - 1
-        nudged[index] = values * (1 + by * np.where(values == np.rint(values), signs > 0, signs))
+        nudged[index] = values * (1 + by * np.where(values == np.rint(values), (signs > 0) & wholes, signs))
     return nudged
 
 

@@ -143,6 +143,10 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
     too_small = any(0 < size < limits.smallest_normal**0.5 for size in sizes)
     if not broken or not (too_large or too_small):
         return False
+    # Zeros may come from terms that cancel. Scaling the inputs apart would cure that too; scaling them alike does not.
+    is_finite = np.isfinite(call.outputs[0]).all()
+    if is_finite and not too_small and not _rescaling_mends(call, call.float_inputs, exact, alike=True):
+        return False
     for index in call.float_inputs:
         if _rescaling_mends(call, [index], exact):
             return True
@@ -171,11 +175,11 @@ def _range_alone_mends(call: Call, truth: Array) -> bool:
     return False
 
 
-def _rescaling_mends(call: Call, indices: Sequence[int], exact: Any) -> bool:
+def _rescaling_mends(call: Call, indices: Sequence[int], exact: Any, alike: bool = False) -> bool:
     scaled = widened(call)
     for index in indices:
         # A power of two changes no fraction bit, so it cannot change what rounding does.
-        exponent = np.frexp(largest_magnitude(scaled[index]))[1]
+        exponent = np.frexp(_size(call) if alike else largest_magnitude(scaled[index]))[1]
         scaled[index] = round_to(np.asarray(np.ldexp(scaled[index], -int(exponent) - 2)), call.dtypes[index])
     with contextlib.suppress(Exception):
         got, truth = call.compute(scaled, wide=False)[0], exact(scaled)

@@ -19,21 +19,24 @@ class NumPyAdapter(Adapter):
         import numpy.testing  # noqa: F401
 
         from ...observe import comparison  # noqa: F401
+        from .. import retrying, whole_numbers  # noqa: F401
         from . import auditing, widening  # noqa: F401
 
     def install(self) -> None:
+        from ..retrying import retrying
+        from ..whole_numbers import snapping
         from .auditing import Audit
         from .widening import Widener
 
         self._widener = Widener(self.context) if "widen" in self.context.options else None
         self._audit = Audit(self.context) if self.context.options.get("audit") else None
-        self.intercepts_script = bool(self._widener or self._audit or "snap" in self.context.options)
+        wrappers = {"snap": snapping, "retry_cast": retrying}
+        self._wrap = next((wrappers[name] for name in wrappers if name in self.context.options), None)
+        self.intercepts_script = bool(self._widener or self._audit or self._wrap)
 
     def intercept(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        if "snap" in self.context.options:
-            from ..whole_numbers import snapping
-
-            return snapping(self.context, function)
+        if self._wrap:
+            return self._wrap(self.context, function)
         if self._widener:
             return self._widener.intercept(function)
         return self._audit.watching_sums(function) if self._audit else function

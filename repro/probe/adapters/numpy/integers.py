@@ -10,7 +10,8 @@ from .calls import GEMMS, PLAIN_ARRAYS, Operation
 
 CAN_WRAP = GEMMS | frozenset(
     """absolute add convolve correlate cumprod cumsum diff kron matrix_power mean multiply negative outer polyval power
-    prod ptp square subtract sum trace add.reduce multiply.reduce""".split()  # noqa: SIM905
+    prod ptp cross nansum nanprod nancumsum ediff1d lcm add.accumulate multiply.accumulate add.outer subtract.outer
+    multiply.outer square subtract sum trace add.reduce multiply.reduce""".split()  # noqa: SIM905
 )
 
 

@@ -13,7 +13,7 @@ from . import flags
 from .kinds import ATTENTION, CUDNN_KERNELS, MKLDNN_KERNELS, names
 from .operators import HALF_TYPES, Op, Proceed, is_dense, map_values, run_on_copies
 
-OPTIONS = names("contiguous channels_last no_mkldnn no_cudnn wide_sums math_attention one_thread deterministic")
+OPTIONS = names("contiguous channels_last no_mkldnn no_cudnn wide_sums math_attention one_thread deterministic qnnpack")
 CHANNELS_LAST = {4: torch.channels_last, 5: torch.channels_last_3d}
 RESTRIDES = "as_strided"  # the one view whose values depend on the layout
 READS_IMAGES = re.compile(r"conv|pool|batch_norm|group_norm|instance_norm|interpolate|upsample|grid_sample|shuffle|pad")
@@ -97,6 +97,9 @@ class Paths:
         if self._options.get("no_mkldnn") and MKLDNN_KERNELS.search(op.name):
             torch._C._set_mkldnn_enabled(False)
             self._context.acted("no_mkldnn", op.name)
+        if self._options.get("qnnpack") and torch.backends.quantized.engine != "qnnpack":
+            torch.backends.quantized.engine = "qnnpack"
+            self._context.acted("qnnpack", op.name)
         if self._options.get("no_cudnn") and CUDNN_KERNELS.search(op.name):
             torch._C._set_cudnn_enabled(False)
             self._context.acted("no_cudnn", op.name)

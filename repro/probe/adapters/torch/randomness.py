@@ -15,6 +15,7 @@ from .operators import Op, Proceed, from_numpy, to_numpy
 
 DROPOUT = re.compile(r"^(feature_)?(alpha_)?dropout(\dd)?_?$")
 RANDOM_LAYERS = re.compile(r"^(rrelu_?|gumbel_softmax|fractional_max_pool\dd|multinomial)$")
+EXPORTED_CODE = "<eval_with_key>"
 RANDOMISED_ALGORITHMS = ("svd_lowrank", "pca_lowrank", "lobpcg")
 DRAWS = re.compile(r"^(rand|randn|randint|randperm)(_like)?$|^(normal|uniform|bernoulli|exponential|poisson)_?$")
 
@@ -43,7 +44,8 @@ def without_dropout(op: Op) -> Op:
 def _inside_a_model() -> bool:
     codes = [frame.f_code for frame, _ in traceback.walk_stack(None)]
     return any(
-        (code.co_name, code.co_filename) == ("forward", SCRIPT_NAME) or code.co_name in RANDOMISED_ALGORITHMS
+        (code.co_name == "forward" and code.co_filename.startswith((SCRIPT_NAME, EXPORTED_CODE)))
+        or code.co_name in RANDOMISED_ALGORITHMS
         for code in codes
     )
 
