@@ -27,8 +27,8 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
     script = report.script or ""
     if raised and raised.type not in CHECK_ERRORS and not _is_scripts_own(raised, baseline, script):
         return OperatorError(raised)
-    if raised and not size_in(raised.message) and not names_a_value(raised) and not MAY_CHECK.search(script):
-        return OperatorError(raised, is_about_values=False)  # a library's assertion about itself
+    if raised and _is_a_librarys_assertion(raised, script):
+        return OperatorError(raised, is_about_values=False)
     rows = rows_of(baseline.outputs)
     pasted = align(_without_good_results(report), rows)
     if raised or is_failed_check(baseline.raised, script):
@@ -41,6 +41,11 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
     if ASSERTS.search(script):
         return FailedCheck(None, baseline, script)
     return _from_first_run(report, pasted, baseline, audited)
+
+
+def _is_a_librarys_assertion(raised: Raised, script: str) -> bool:
+    says_something_else = raised.message.strip() and not size_in(raised.message) and not names_a_value(raised)
+    return bool(says_something_else) and not MAY_CHECK.search(script)
 
 
 def _shows_only_what_works(report: Report, pasted: Pasted, rows: Rows) -> bool:
