@@ -20,6 +20,7 @@ WORKAROUND = "Run the operator in a wider type, or rescale its input."
 TOTAL_LOSS = 0.9
 MAX_INTEGER_SITES = 8
 IN_PLACE = re.compile(r"[-+*]=")
+MEANT_TO_WRAP = re.compile(r"\^|<<|>>|& ?0x|hash|lcg|fnv|crc|checksum", re.IGNORECASE)
 NAMES_INF = re.compile(r"\binf\b")
 DEPENDS_ON_TYPE = re.compile(
     r"random|rng|\.view\(|bytes|buffer|itemsize|strides|iinfo|bit|astype|~|<<|>>|float", re.IGNORECASE
@@ -41,6 +42,8 @@ def judge(case: Case) -> Judgement:
 
 def _moves_guessed_figures(case: Case, integers: Tally) -> bool:
     """They are the reporter's own, digit for digit, and nothing but a wrap could move them."""
+    if MEANT_TO_WRAP.search(case.evidence.report.script or "") or case.is_noise:
+        return False
     ran = integers.state in (State.OTHER, State.SHOWS) and case.anchor.tally.readings[0].exact
     is_moved = ran and bool(integers.signatures - case.anchor.tally.signatures - {None})
     is_telling = case.evidence.symptom.is_guess or (_prints_nan(case.anchor.tally) and not _prints_nan(integers))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe_fault, still_wrong
+from repro.causes.distances import ALIKE, worst_comparison
 from repro.experiment.cell import Role, Switch
 from repro.experiment.run import Check
 from repro.experiment.tally import Tally
@@ -21,6 +22,8 @@ def judge_path(case: Case, role: Role) -> Judgement:
         return Excluded(f"`{audited.fault.operator}` is wrong by itself on plain inputs too")
     if not audited.fault and case.is_noise:
         return Excluded("the gap is within rounding")
+    if not audited.fault and _passes_narrowly(case, cure):
+        return None
     workaround = cure.cell.switches[-1].workaround
     if not case.anchor.steady and not (audited.fault and _varies_only_with_memory(case)):
         doubt = "The result varies between runs, so a race on that path is not ruled out."
@@ -54,6 +57,14 @@ def judge_path(case: Case, role: Role) -> Judgement:
     made = _first_nan_that_goes(case, cure) if case.is_not_finite else None
     located = blame(made) if made else _locate(case, role, cure)
     return replace(located, evidence=(case.cure(cure),), workaround=workaround)
+
+
+def _passes_narrowly(case: Case, cure: Tally) -> bool:
+    """Two paths that err about alike can fall on either side of the script's tolerance."""
+    before, after = (worst_comparison(tally.runs[0]) for tally in (case.anchor.tally, cure))
+    if not before or not after or (before.line, before.index) != (after.line, after.index):
+        return False
+    return bool(case.anchor.tally.runs[0].raised) and after.gap < before.gap < ALIKE * after.gap
 
 
 def _first_nan_that_goes(case: Case, cure: Tally) -> Check | None:

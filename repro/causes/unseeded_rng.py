@@ -4,6 +4,7 @@ import re
 
 from repro.causes.base import Case, Judgement, Shown, still_wrong
 from repro.experiment.cell import Role
+from repro.experiment.symptom.base import rounding_level
 from repro.experiment.symptom.varying import VaryingPasses
 from repro.frameworks.base import SAME_SEED, SEEDED_TOGETHER
 from repro.verdict import CauseId, Confidence
@@ -24,7 +25,7 @@ def judge(case: Case) -> Judgement:
     switches = [SAME_SEED] if case.evidence.symptom.across_runs else []
     switches += [SEEDED_TOGETHER] if SEEDS_AGAIN.search(case.evidence.report.script or "") else []
     switches += case.evidence.switches(Role.RESEED, Role.NO_DROPOUT)
-    if isinstance(case.evidence.symptom, VaryingPasses) and case.evidence.report.results_differ:
+    if case.evidence.report.results_differ and _passes_differ_widely(case):
         switches += case.evidence.switches(Role.REDRAW)
     cure, tried = case.evidence.first_cure(case.anchor, switches)
     if cure is None:
@@ -34,12 +35,17 @@ def judge(case: Case) -> Judgement:
     operator = max(drawn, key=drawn.__getitem__, default=None) if switch != SEEDED_TOGETHER else None
     # Turning dropout off would also hide a fault in the dropout kernel; only a result that varies rules that out.
     only_dropout = switch.role is Role.NO_DROPOUT and case.anchor.steady and not _follows_seed(case)
+    # Equal draws also make the inputs equal, which the reporter may not have meant them to be.
+    at_most = Confidence.LIKELY if switch.role is Role.REDRAW else Confidence.CONFIRMED
     return Shown(
-        (case.cure(cure),),
-        Confidence.SUSPECTED if only_dropout else Confidence.CONFIRMED,
-        operator,
-        case.line_of(operator),
+        (case.cure(cure),), Confidence.SUSPECTED if only_dropout else at_most, operator, case.line_of(operator)
     )
+
+
+def _passes_differ_widely(case: Case) -> bool:
+    """A shuffle before a sum changes its last digits, and that is rounding."""
+    symptom, run = case.evidence.symptom, case.anchor.tally.runs[0]
+    return isinstance(symptom, VaryingPasses) and symptom.spread(run) > rounding_level(case.evidence.baseline)
 
 
 def _follows_seed(case: Case) -> bool:

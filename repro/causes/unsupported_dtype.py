@@ -17,7 +17,9 @@ EXPLANATION = (
 WORKAROUND = "Cast the operator's inputs to one type that it supports."
 OTHER_KIND = by_option("integers and floats converted at the call that raises", Role.INTEGERS, "retry_cast")
 NAMES_A_TYPE = re.compile(r"type|float|half|double|int\d|fp\d\d|bf16|an implementation for", re.IGNORECASE)
-REFUSES_A_TYPE = re.compile(r"not (?:support|implement)|unsupported|only support|(?:scalar |d)type", re.IGNORECASE)
+REFUSES_A_TYPE = re.compile(
+    r"not (?:support|implement)|unsupported|only support|(?:scalar |point |d)type", re.IGNORECASE
+)
 QUOTED_ARRAY = re.compile(r"\b(?:tensor|array)\([-\d\[ni].*", re.IGNORECASE | re.DOTALL)
 
 

@@ -9,7 +9,7 @@ MIN_WORDS_TO_JUDGE = 12
 _DTYPE = re.compile(
     r"(?i)b?float\d*\b|\bhalf\b|\bdouble\b|dtype|\b[fb]p?(?:16|32|64)\b|bf16|\bu?int\d+|scalar type|type enum|"
     r"(?:Half|Float|Double|Long|Byte)Tensor|find an implementation for|data type|\d\d-bit (?:floating|integer)|"
-    r"long long|type_flag|complex\d+|'(?:Long|Int|Char|Byte|Bool)'"
+    r"long long|floating.point type|type_flag|complex\d+|'(?:Long|Int|Char|Byte|Bool)'"
 )
 _COMPARISON = re.compile(
     r"(?i)\bnan\b|\binf\b|tolerance|not (?:almost )?(?:equal|close)|mismatch(?:ed)? el|jacobian|overflow|singular|"
@@ -53,7 +53,8 @@ _WRONG_VALUE = re.compile(
 )
 _FEATURE = re.compile(
     r"(?i)feature request|\[(?:feature|rfc|proposal|enhancement|docs?|question)\b|^\W*(?:rfc|enh|docs?|feat)\b|"
-    r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide|document)\b(?!.*\b(?:gives|returns|broken)\b)|"
+    r"^\W*(?:please )?(?:add|support|implement|allow|expose|provide)\b(?!.*\b(?:gives|returns|broken)\b)|"
+    r"^\W*(?:please document|document (?:that|the|how|why|which|when|what))\b|"
     r"would be (?:\w+ )?(?:nice|good|great|useful|"
     r"helpful)|"
     r"\bcould (?:you|we|the \w+) (?:\w+ )?(?:add|support|emit|expose|allow|implement)\b|"

@@ -189,3 +189,9 @@ def test_an_array_method_inside_a_derivative_runs_under_the_audit(run):
 def test_a_cast_by_method_is_widened_with_the_inputs(run):
     script = "show(jnp.full(1, 1e9).astype(jnp.float16))"
     assert printed_json(run(script, {"widen": "float64", "widen_inputs": True})) == [[1e9]]
+
+
+@pytest.mark.parametrize("function", ["jnp.linalg.norm(v, axis=1)", "jnp.std(v, axis=1)", "jnp.round(v, 7)"])
+def test_one_kink_among_many_smooth_rows_and_a_fine_staircase_are_no_fault(run, function):
+    script = "x = jnp.sin(jnp.arange(6000.0)).reshape(2000, 3).at[0].set(0)\n"
+    assert run(f"{script}jax.grad(lambda v: {function}.sum())(x)", audit="values").fault is None

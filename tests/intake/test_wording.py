@@ -409,3 +409,10 @@ def test_a_figure_with_many_digits_was_copied_from_a_run(sentence, claims):
 def test_a_timer_in_the_script_does_not_outweigh_a_complaint_about_a_value():
     script = "import time, torch\nstart = time.time()\nprint(torch.ones(70000).half().sum(), time.time() - start)"
     assert read("It overflows. Summing in two stages is no slower.", "Half sum", script).numerical
+
+
+@pytest.mark.parametrize(
+    ("title", "numerical"), [("Document embeddings shift with batch size", True), ("Document the rounding mode", False)]
+)
+def test_document_is_a_request_only_as_a_verb(title, numerical):
+    assert read("I get 0.25 and expected 0.5.", title).numerical is numerical

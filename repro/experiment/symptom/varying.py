@@ -8,7 +8,7 @@ from repro.experiment.run import Run
 from repro.experiment.symptom.alignment import Rows
 from repro.experiment.symptom.base import Reading
 from repro.experiment.symptom.figures import PrintedSymptom, shown
-from repro.experiment.symptom.printed import RowKey
+from repro.experiment.symptom.printed import RowKey, distance, magnitude, rows_of
 from repro.verdict import State
 
 
@@ -26,6 +26,13 @@ class VaryingPasses(PrintedSymptom):
         if len(set(passes if len(passes) > 1 else passes[0])) == 1:
             return Reading(State.ABSENT, f"always {shown(rows[self.keys[-1]])}")
         return Reading(State.SHOWS, self.reported)
+
+    def spread(self, run: Run) -> float:
+        """How far the passes are from the first, as a share of their size."""
+        rows = rows_of(run.outputs)
+        passes = [rows[key].values for key in self.keys if key in rows]
+        passes = passes if len(passes) != 1 else [(value,) for value in passes[0]]
+        return max((distance(passes[0], each) for each in passes), default=0) / (magnitude(*passes) or 1)
 
 
 class VaryingFigures(PrintedSymptom):

@@ -42,7 +42,7 @@ def _cast(value: Any, name: str, like: Any = None) -> Any:
 
 
 def _casts(arguments: tuple[Any, ...]) -> Iterator[list[Any]]:
-    """None of them changes a value: only floats that are whole numbers become integers."""
+    """Only floats that are whole numbers become integers, so that no fraction is cut off to make a call pass."""
     floats = [each for each in arguments if _kind(each) == "float"]
     with contextlib.suppress(Exception):
         if any(_kind(each) in ("int", "bool") for each in arguments):

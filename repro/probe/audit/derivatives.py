@@ -74,7 +74,10 @@ def _check_orders(
         got = float(higher(*point))
         slope, doubt = _slope(lower, point, direction, step)
         spread = max(abs(slope), abs(got) if np.isfinite(got) else 0, 1e-300)
-        doubt += NOISE * terms / step
+        noise = NOISE * terms / step
+        if not np.isfinite(got) and not _is_smooth(lower, point, direction, step, doubt, noise):
+            return check
+        doubt += noise
         if not doubt < 0.1 * spread:  # a kink, a step or a flat: any answer is allowed
             if not abs(got) <= 10 * doubt:
                 return check
@@ -88,6 +91,15 @@ def _check_orders(
             return dict(check, status="wrong", wrong_in_float64=True)
         check["status"], lower, terms = "ok", higher, terms + abs(got)
     return check
+
+
+def _is_smooth(
+    function: Scalar, point: Sequence[Any], direction: Sequence[Any], step: float, doubt: float, noise: float
+) -> bool:
+    """One kink among many elements is a small doubt, yet makes the whole sum NaN. Over a shorter step that doubt
+    stays about the same, where a curve's shrinks and noise grows.
+    """
+    return doubt <= noise or not doubt / 2 < _slope(function, point, direction, step / 8)[1] < 4 * doubt
 
 
 def _slope(function: Scalar, point: Sequence[Any], direction: Sequence[Any], step: float) -> tuple[float, float]:

@@ -19,6 +19,7 @@ MAX_INPUTS_MOVED_ALONE = 4
 MAX_DIRECTIONS = 6
 BFLOAT16_IS_RIGHT = 0.1
 EDGE_ROUNDOFFS = 16
+FILL_VALUE = 1e8
 
 
 def widened(call: Call) -> list[Array]:
@@ -117,13 +118,13 @@ def _benign_status(call: Call, truth: Array) -> str:
 def _is_just_past_edge(call: Call, exact: Callable[[Sequence[Array]], Array]) -> bool:
     """Each NaN comes from an input that is a few roundoffs outside the domain, as a cosine of 1.0000001 is.
 
-    At an edge of zero, the roundoffs are those of the largest element.
+    At an edge of zero, the roundoffs are those of the largest element, unless that is as large as a fill value.
     """
     if len(call.inputs) != 1 or not np.isnan(call.outputs[0]).any():
         return False
     step = EDGE_ROUNDOFFS * FORMATS[call.working_type].roundoff
     values = widened(call)[0]
-    moved = (values * (1 - step), values * (1 + step), values + step * largest_magnitude(values))
+    moved = (values * (1 - step), values * (1 + step), values + step * min(largest_magnitude(values), FILL_VALUE))
     return any(not np.isnan(exact([each])).any() for each in moved)
 
 

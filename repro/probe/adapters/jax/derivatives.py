@@ -20,7 +20,10 @@ MODES = {
 }
 LIBRARIES = ("jax.numpy", "jax.scipy", "jax.nn", "jax.lax", "jax.image", "jax.ops")
 # By design their derivative is not their slope, or holds only for a special kind of matrix.
-OWN_DERIVATIVE = ("stop_gradient", "eig", "svd", "qr", "lu", "schur", "pinv", "lstsq", "polar", "sqrtm", "solve")
+OWN_DERIVATIVE = (
+    *("stop_gradient", "round", "around", "reduce_precision"),
+    *("eig", "svd", "qr", "lu", "schur", "pinv", "lstsq", "polar", "sqrtm", "solve"),
+)
 MAX_ELEMENTS = 100_000
 CALCULUS = Calculus(
     tensor=jax.numpy.asarray,

@@ -41,8 +41,10 @@ def faults_by_position(
 def _is_pointwise(flat: Sequence[Any], run: Run) -> bool:
     def results(*ends: float) -> Array:
         values = torch.cat([torch.tensor(ends[:1]), torch.linspace(0.3, 0.7, 5), torch.tensor(ends[1:])])
-        return to_numpy(run([values.to(each.dtype) if is_float(each) else each[0].repeat(7) for each in flat]))
+        return to_numpy(run([values.to(each.dtype) for each in flat]))
 
+    if not all(map(is_float, flat)):  # an index or a mask may rightly single out a place
+        return False
     before, after = results(0.1, 0.9), results(0.8, 0.2)
     return len(before) == 7 and np.array_equal(before[1:-1], after[1:-1], equal_nan=True)
 

@@ -54,7 +54,7 @@ class Randomness:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._twins = TwinWeights(context)
-        self._drawing_lines: set[int] = set()
+        self._first_states: dict[int, Any] = {}  # of the generator, by the line that draws
 
     def layer(self, op: Op, proceed: Proceed) -> Any:
         if op.name in RANDOM_FILLS | INITIALISERS and isinstance(op.destinations[0], torch.nn.Parameter):
@@ -74,13 +74,13 @@ class Randomness:
 
     def _noting_repeats(self, op: Op) -> Op:
         line = script_lines()[0]
-        if line in self._drawing_lines:
-            self._context.features.add("repeated draw")
+        if line not in self._first_states:
+            self._first_states[line] = torch.get_rng_state()
+            return op
+        self._context.features.add("repeated draw")
         if self._context.options.get("redraw"):
-            seed_generators(self._context.seed + line)
-            if line in self._drawing_lines:
-                self._context.acted("redraw", op.name)
-        self._drawing_lines.add(line)
+            torch.set_rng_state(self._first_states[line])
+            self._context.acted("redraw", op.name)
         return op
 
     def _initialised(self, weight: Any, result: Any) -> Any:
