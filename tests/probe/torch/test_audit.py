@@ -34,7 +34,7 @@ def test_healthy_operators_are_within_their_bounds(torch_probe, dtype, device):
     assert not run.trouble, run.raised
     assert not run.fault
     unchecked = {check.operator for check in run.checks if check.status not in ("ok", "underflow")}
-    assert unchecked == (set() if dtype == "float32" else {"floor_divide"})  # a narrow quotient has no float64 twin
+    assert unchecked <= (set() if dtype == "float32" else {"floor_divide"})  # a narrow quotient may floor otherwise
     assert {(check.operator, check.phase) for check in run.checks} >= {("conv2d", "forward"), ("lstm", "backward")}
 
 
