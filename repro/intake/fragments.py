@@ -24,6 +24,46 @@ def define_before_use(draft: Draft, tree: ast.Module) -> None:
     draft.notes.append(f"Moved {', '.join(node.name for node in late)} ahead of the code that calls it.")
 
 
+def import_before_use(draft: Draft, tree: ast.Module) -> None:
+    """A model is often pasted first, and its imports with the code that drives it."""
+    others = [node.lineno for node in tree.body if not isinstance(node, ast.Import | ast.ImportFrom)]
+    if not any(
+        isinstance(node, ast.Import | ast.ImportFrom) and node.lineno > others[0] for node in tree.body if others
+    ):
+        return
+    waiting: dict[str, int] = {}  # the first row that needs each name
+    bound: set[str] = set()
+    moves = []
+    for statement in tree.body:
+        names = names_in(ast.Module([statement], [])).bound
+        first = min(node.lineno for node in [statement, *getattr(statement, "decorator_list", ())]) - 1
+        if isinstance(statement, ast.Import | ast.ImportFrom):
+            moves += [(min(rows), statement)] if (rows := [waiting[name] for name in names if name in waiting]) else []
+        elif not statement.col_offset:
+            for name in _evaluated_at_once(statement) - bound:
+                waiting.setdefault(name, first)
+        bound |= names
+        for name in names:
+            waiting.pop(name, None)
+    for row, statement in sorted(moves, key=lambda move: (move[0], move[1].lineno), reverse=True):
+        draft.lines.insert(row, Line(ast.unparse(statement)))
+    if moves:
+        draft.notes.append("Repeated imports ahead of the code that needs them.")
+
+
+def _evaluated_at_once(statement: ast.stmt) -> set[str]:
+    parts: list[ast.AST] = [statement]
+    inner: set[str] = set()
+    if isinstance(statement, ast.ClassDef):
+        parts, inner = (
+            [*statement.bases, *statement.decorator_list],
+            inner.union(*map(_evaluated_at_once, statement.body)),
+        )
+    elif isinstance(statement, ast.FunctionDef):
+        parts = [statement.args, *statement.decorator_list]
+    return inner | {node.id for part in parts for node in ast.walk(part) if isinstance(node, ast.Name)}
+
+
 def _is_inert(arguments: ast.arguments) -> bool:
     return not any(isinstance(node, ast.Name) for node in ast.walk(arguments))
 

@@ -25,6 +25,7 @@ def repair(lines: list[Line], framework: str | None, text: str, device: Device |
     _skip_slips(draft)
     steps = (
         typos.restore_underscores,
+        fragments.import_before_use,
         fragments.define_before_use,
         fragments.keep_last_value,
         fragments.drop_final_return,
