@@ -15,6 +15,7 @@ from repro.verdict import Confidence
 
 FAR_SMALLER = 1000
 WHOLLY_WRONG = 1e6
+EXACT_INTEGERS = "exact integer arithmetic"
 
 
 @dataclass(frozen=True)
@@ -143,7 +144,8 @@ def describe(check: Check) -> str:
         if check.operator
         else "The graph"
     )
-    return f"{subject} on line {check.line}" + (f" ({check.dtype}; inputs {shapes})" if shapes else "")
+    dtype = "integers" if check.against == EXACT_INTEGERS else check.dtype
+    return f"{subject} on line {check.line}" + (f" ({dtype}; inputs {shapes})" if shapes else "")
 
 
 def describe_fault(check: Check) -> str:

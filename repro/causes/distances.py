@@ -8,6 +8,7 @@ from repro.figures import figure
 
 MAX_ANSWERS_SHOWN = 3
 ALIKE = 5  # times
+LUCK = 30  # times
 NOISE_SHRINKS = 1e6
 
 
@@ -27,10 +28,24 @@ def both_sides_err_alike(run: Run, wide: Run) -> bool:
     if not (pair := _in_both(run, wide)):
         return False
     ours, exact = pair
-    nearer = min(distance(ours.left, exact.left), distance(ours.right, exact.right))
-    farther = max(distance(ours.left, exact.left), distance(ours.right, exact.right), ours.gap)
-    is_zero = magnitude(exact.left, exact.right) * NOISE_SHRINKS < nearer  # both are what rounding leaves of it
-    return 0 < farther <= ALIKE * nearer and (is_zero or ALIKE * nearer < magnitude(exact.left))
+    for nearer, farther in _errors(ours, exact):
+        is_zero = magnitude(exact.left, exact.right) * NOISE_SHRINKS < nearer  # both are what rounding leaves of it
+        if 0 < max(farther, ours.gap) <= ALIKE * nearer and (is_zero or ALIKE * nearer < exact.scale):
+            return True
+    return False
+
+
+def _errors(ours: Comparison, exact: Comparison) -> list[list[float]]:
+    """Of the two sides, the smaller first: in the sample, then over all elements."""
+    views = [((ours.left, ours.right), (exact.left, exact.right)), (ours.folded, exact.folded)]
+    return [sorted(map(distance, mine, truth)) for mine, truth in views if len(mine) == len(truth) == 2]
+
+
+def rounding_comes_near(run: Run, wide: Run) -> bool:
+    """The better side is not much nearer to float64 than to the other. One element can do that by luck."""
+    if not (pair := _in_both(run, wide)):
+        return False
+    return any(nearer * LUCK > pair[0].gap > 0 for nearer, _ in _errors(*pair))
 
 
 def neither_side_is_right(run: Run, wide: Run) -> bool:

@@ -1,7 +1,7 @@
 """Eager is right; hybridized, compiled or fused is not, beyond rounding."""
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe_fault, still_wrong
-from repro.causes.distances import neither_side_is_right
+from repro.causes.distances import neither_side_is_right, rounding_comes_near
 from repro.experiment.cell import Role
 from repro.verdict import CauseId, Confidence
 
@@ -32,7 +32,8 @@ def judge(case: Case) -> Judgement:
     )
     at_most = Confidence.CONFIRMED if case.anchor.steady else Confidence.SUSPECTED
     wide = case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1]) if case.anchor.steady else []
-    if any(tally.cured and neither_side_is_right(case.anchor.tally.runs[0], tally.runs[0]) for tally in wide):
+    may_be_rounding = neither_side_is_right if fault else rounding_comes_near
+    if any(tally.cured and may_be_rounding(case.anchor.tally.runs[0], tally.runs[0]) for tally in wide):
         sentences.append("The eager result is far from float64 too, so both may only be rounding.")
         at_most = Confidence.SUSPECTED
     return blame(fault, *sentences, at_most=at_most, workaround=(narrower or tried[0]).cell.switches[-1].workaround)

@@ -119,7 +119,10 @@ def _locate(case: Case, role: Role, cure: Tally) -> Shown:
             if _cures_alone(case, switch, name):
                 return Shown((), operator=name, line=case.line_of(name))
     switch = cure.cell.switches[-1]
-    copied = list(cure.runs[0].trace.acted.get(switch.counts or "", ())) if role is Role.LAYOUT else []
+    rerouted = list(cure.runs[0].trace.acted.get(switch.counts or "", ()))
+    if role is Role.BACKEND and len(rerouted) == 1 and rerouted[0] in operators:
+        return Shown((), operator=rerouted[0], line=case.line_of(rerouted[0]))
+    copied = rerouted if role is Role.LAYOUT else []
     enough = [name for name in copied if len(copied) <= MAX_SUSPECTS and _cures_alone(case, switch, name)]
     return Shown((), operator=enough[0], line=case.line_of(enough[0])) if len(enough) == 1 else Shown(())
 

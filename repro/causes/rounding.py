@@ -196,7 +196,8 @@ def _advice(case: Case, stalled: bool) -> str:
     if stalled:
         return "Accumulate in a wider type, or sum in stages."
     wider = case.evidence.framework.workarounds.get(ID, WORKAROUND)
-    if case.is_not_finite or case.wants_a_gap:
+    # A formula that loses a small element whole needs more than a tolerance taken from the largest.
+    if case.is_not_finite or case.wants_a_gap or case.audit(overall=True).fault:
         return wider
     compared, relative = worst_comparison(case.anchor.tally.runs[0]), case.anchor.tally.readings[0].relative
     if compared and compared.gap:

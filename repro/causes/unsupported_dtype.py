@@ -5,7 +5,7 @@ import re
 from repro.causes.base import Case, Judgement, Shown
 from repro.causes.refused_values import ABOUT_VALUES
 from repro.experiment.cell import Role
-from repro.experiment.respelling import FLOAT32, retyping
+from repro.experiment.respelling import FLOAT32, INT32, INT64, retyping
 from repro.frameworks.base import by_option
 from repro.verdict import CauseId, Confidence
 
@@ -20,6 +20,7 @@ NAMES_A_TYPE = re.compile(r"type|float|half|double|int\d|fp\d\d|bf16|an implemen
 REFUSES_A_TYPE = re.compile(
     r"not (?:support|implement)|unsupported|only support|(?:scalar |point |d)type", re.IGNORECASE
 )
+LACKS_A_KERNEL = re.compile(r"not.(?:support|implement)|unsupported", re.IGNORECASE)
 QUOTED_ARRAY = re.compile(r"\b(?:tensor|array)\([-\d\[ni].*", re.IGNORECASE | re.DOTALL)
 
 
@@ -35,6 +36,9 @@ def judge(case: Case) -> Judgement:
         return None
     casts = retyping(case.evidence.report.script or "", FLOAT32, Role.WIDER)
     casts += [*case.evidence.switches(Role.WIDER, Role.INTEGERS), OTHER_KIND]
+    # Other integers would also cure a value that does not fit, so the error must say that a kernel is lacking.
+    for names in (INT64, INT32) if LACKS_A_KERNEL.search(words) else ():
+        casts += retyping(case.evidence.report.script or "", names, Role.INTEGERS)
     cure, _ = case.evidence.first_cure(case.anchor, casts)
     # An asynchronous engine raises at a later read; the audit waits for each operator.
     located = raised if raised.operator else case.audit().raised or raised

@@ -10,6 +10,7 @@ FLOAT32 = {
 }
 NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32")
 INT64 = {**dict.fromkeys(NARROW_INTEGERS, "int64"), **dict.fromkeys(map(str.upper, NARROW_INTEGERS), "INT64")}
+INT32 = {"int64": "int32", "uint64": "int32", "INT64": "INT32", "UINT64": "INT32"}
 
 
 def _pattern(names: dict[str, str]) -> str:

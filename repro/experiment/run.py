@@ -39,6 +39,7 @@ class Comparison(Value):
     scale: Number
     left: tuple[Number, ...]
     right: tuple[Number, ...]
+    folded: tuple[tuple[Number, ...], ...] = ()  # signed sums of each side, where `left` and `right` are samples
 
     @property
     def relative_gap(self) -> float:

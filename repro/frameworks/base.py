@@ -112,8 +112,9 @@ def held_to_avx2(situation: Situation, measures: str, at_load: bool, **variables
 
 
 def other_order(situation: Situation) -> Switch:
-    half = {"float16", "bfloat16"} & {dtype for site in situation.trace.sites for dtype in site.dtypes}
-    label = "another rounding order" if half else "true float32, another rounding order"
+    types = {dtype for site in situation.trace.sites for dtype in site.dtypes}
+    half = {"float16", "bfloat16"} & types
+    label = "another rounding order" if half or types == {"float64"} else "true float32, another rounding order"
     # The posed GPU rounds once, and a real one at every step.
     return Switch(label=label, role=Role.REORDER, options={"exact_gpu": True}, counts="exact_gpu", rough=not half)
 

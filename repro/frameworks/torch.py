@@ -255,8 +255,8 @@ def _graphs(situation: Situation) -> list[Switch]:
     if not situation.uses("graph"):
         advice = "Call this part without `torch.jit`."
         return [by_option("TorchScript off", Role.GRAPH, "eager", workaround=advice)] if _has_graph(situation) else []
-    steps = ["aot_eager", "eager"] if situation.uses("backend inductor") else []
-    steps = ["eager"] if situation.uses("backend aot_eager") else steps
+    steps = ["eager"] if situation.uses("backend aot_eager") else []
+    steps = ["aot_eager", "eager"] if situation.uses("backend inductor") else steps
     return [
         by_option("torch.compile off", Role.GRAPH, "eager", workaround="Mark this part with `torch.compiler.disable`."),
         *(

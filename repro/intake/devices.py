@@ -59,7 +59,8 @@ def _jax_device(source: str, told: Device | None, text: str) -> Device | None:
     if re.search(_JAX_ON_CPU, source, re.I) or re.search(rf"{_JAX_ON_CPU}\W? +python", text, re.I):
         return "cpu"
     # Unlike a list of the machine's cards, this row of JAX's dump names the backend in use.
-    if not told and (backend := re.search(r"device info: (NVIDIA|Tesla|TPU)", text)):
+    is_aside = told == "cpu" and not re.search(rf"\A.*\bcpu\b|{_JAX_ON_CPU}", text, re.I)
+    if (is_aside or not told) and (backend := re.search(r"device info: (NVIDIA|Tesla|TPU)", text)):
         return "tpu" if backend[1] == "TPU" else "gpu"
     # Beside an accelerator, a sentence that names the variable tells of a second run.
     return told or ("cpu" if re.search(_JAX_ON_CPU, text, re.I) else None)

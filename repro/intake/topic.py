@@ -81,7 +81,8 @@ _BUILD = re.compile(
 )
 _LEAK = r"(?<!gradient )(?<!gradients )leaks?(?! (?:an? |the )?(?:gradient|value|nan|information|into|through))"
 _SPEED = re.compile(
-    r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|takes? (?:ages|forever|"
+    r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|recompil\w+|graph breaks?|"
+    r"takes? (?:ages|forever|"
     r"\S+ (?:ms|seconds|minutes|longer))|"
     r"(?:takes?|uses?|holds?|occup\w+|allocat\w+|consum\w+) (?:\w+ ){0,3}\d[\d.,]* ?[mg]i?b|wast\w+ (?:\w+ )?memory|"
     r"memory (?:leak|use|usage|footprint|grows|keeps|increas\w+|consumption)|out of memory|oom|"

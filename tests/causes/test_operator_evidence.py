@@ -86,3 +86,16 @@ def test_a_gradient_scaled_by_frequency_is_checked_with_the_scaling_undone(torch
 def test_an_operator_whose_input_is_on_the_edge_of_its_domain_is_checked(torch_probe):
     run = torch_probe("F.binary_cross_entropy(torch.tensor([1.0, 0.3] * 9), torch.ones(18))", audit="values")
     assert [check.status for check in run.checks] == ["ok"]
+
+
+def test_a_pointwise_call_too_large_to_check_whole_is_sampled(torch_probe):
+    run = torch_probe("x = torch.rand(11_000_000)\nx * x", audit="values")
+    assert [(check.operator, check.status) for check in run.checks] == [("mul", "ok")]
+
+
+@pytest.mark.parametrize("call", ["v.cumsum(1)", "v.sum(1)", "v @ v.T"])
+def test_float64_on_a_gpu_is_summed_in_another_order(judge, call):
+    script = f"torch.manual_seed(0)\nx, f = torch.rand(40, 60, dtype=torch.float64), lambda v: {call}\n"
+    script += "print((f(x.cuda()).cpu() - f(x)).abs().max().item())"
+    verdict = judge("They should be equal.", script, "1.0658141036401503e-14", framework="torch")
+    assert (verdict.outcome, top(verdict)) == ("emulated", ("rounding", "likely"))

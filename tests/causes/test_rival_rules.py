@@ -408,3 +408,10 @@ def test_an_exported_model_that_draws(judge):
         "print('gap', (Noisy()(x) - exported(x)).abs().max().item())"
     )
     assert top(judge("They should agree.", script, "gap 2.4", framework="torch"))[0] == "unseeded-rng"
+
+
+def test_a_missing_integer_kernel_is_cured_by_another_integer_type(judge, torch_probe):
+    script = "torch.ones(2, dtype=torch.uint16).argmax()"
+    raised = torch_probe(script).raised
+    verdict = judge("It raises.", script, f"{raised.type}: {raised.message}", framework="torch")
+    assert top(verdict) == ("unsupported-dtype", "confirmed")

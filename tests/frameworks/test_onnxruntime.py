@@ -96,3 +96,12 @@ model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir
 show(ort.InferenceSession(model.SerializeToString()).run(None, {"x": np.ones(1, np.float32)})[0])
 """
     assert printed_json(run(script, {"widen": "float64", "widen_inputs": True})) == [[0.1]]
+
+
+@pytest.mark.parametrize(("exponent", "is_wrong"), [(3, False), (39, True)])
+def test_a_power_of_integers_must_be_exact_where_it_fits(run, exponent, is_wrong):
+    script = (
+        "power = session('g (int64[1] a, int64[1] b) => (int64[1] y) { y = Pow(a, b) }')\n"
+        f"show(power.run(None, {{'a': np.array([3]), 'b': np.array([{exponent}])}})[0])"
+    )
+    assert bool(run(script, audit="values").fault) is is_wrong

@@ -416,3 +416,13 @@ def test_a_timer_in_the_script_does_not_outweigh_a_complaint_about_a_value():
 )
 def test_document_is_a_request_only_as_a_verb(title, numerical):
     assert read("I get 0.25 and expected 0.5.", title).numerical is numerical
+
+
+@pytest.mark.parametrize(("title", "device"), [("Odd sum", "gpu"), ("Odd sum on CPU", "cpu")])
+def test_the_backend_in_a_jax_dump_outweighs_an_aside_about_the_cpu(title, device):
+    words = "On CPU the figure is tiny.\n\n```\ndevice info: NVIDIA A10-1, 1 local devices\n```"
+    assert read(words, title, "import jax\nprint(jax.numpy.ones(3).sum())").device == device
+
+
+def test_a_count_of_compilations_is_a_cost():
+    assert not read("It prints `5`, and each takes 30 s.", "Recompiles for every batch").numerical

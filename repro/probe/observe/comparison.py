@@ -10,6 +10,7 @@ from ..formats import FORMATS, Array, largest_magnitude
 
 # Spread over the whole tensor, so that the host can set one run's values against another's.
 SAMPLE_SIZE = 256
+FOLDS = 64
 CHUNK_SIZE = 1 << 16  # so that no whole tensor is held in float64
 
 
@@ -29,7 +30,18 @@ def describe_comparison(left: tuple[Array, str] | None, right: tuple[Array, str]
         "scale": max(scales),
         "left": first[::step][:SAMPLE_SIZE].astype(np.float64).tolist(),
         "right": second[::step][:SAMPLE_SIZE].astype(np.float64).tolist(),
+        "folded": [_folded(side) for side in (first, second) if side.size > SAMPLE_SIZE],
     }
+
+
+def _folded(values: Array) -> list[float]:
+    """Sums with fixed random signs. Unlike a sample, they move when any one element does."""
+    sums, signs = np.zeros(FOLDS), np.random.RandomState(0).randint(0, 2, min(values.size, CHUNK_SIZE)) * 2 - 1
+    for at in range(0, values.size, CHUNK_SIZE):
+        chunk = values[at : at + CHUNK_SIZE].astype(np.float64)
+        signed = np.where(np.isfinite(chunk), chunk, 0) * signs[: chunk.size]
+        sums += np.bincount(np.arange(chunk.size) % FOLDS, signed, FOLDS)
+    return list(map(float, sums))
 
 
 def _gap_and_scale(first: Array, second: Array) -> tuple[float, float]:

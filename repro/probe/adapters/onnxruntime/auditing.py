@@ -18,7 +18,10 @@ from .arithmetic import computes_floats
 from .nodes import Node, PlainSession, Values, evaluate, in_order, inputs_of, is_float, part_of, type_name
 
 MAX_RUNS_PER_SESSION = 3
-EXACT_ON_INTEGERS = ("Add", "Sub", "Mul", "MatMul", "ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceL1")
+EXACT_ON_INTEGERS = (
+    *("Add", "Sub", "Mul", "Pow", "Max", "Min", "Abs", "Neg", "Sign", "Clip", "MatMul"),
+    *("ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceL1"),
+)
 
 
 class NodeCall(SummingCall):

@@ -1,196 +1,42 @@
-"""Hands each PyTorch operator to the auditor. Its float64 twin runs on contiguous copies, so a layout fault shows."""
+"""Hands each PyTorch operator to the auditor."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
 from collections import Counter
-from typing import Any, NamedTuple, Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from ...audit.auditor import MAX_ELEMENTS, Auditor
 from ...audit.call import Call
-from ...audit.derivatives import REVERSE, check_derivatives
+from ...audit.derivatives import REVERSE
 from ...context import Context, script_lines
-from ...formats import FORMATS, Array
-from .derivatives import CALCULUS, active_modes, is_differentiated, mark_order, order_of, unwrapped
+from .calls import TorchCall, checked_output, has_float64_twin
+from .derivatives import active_modes, is_differentiated, mark_order, order_of, unwrapped
 from .device import Placement
-from .kinds import ATTENTION, COMPARISONS, GRIDS, NO_FLOAT64_TWIN, OWN_GRADIENT, RANDOM_FILLS, RNNS, STRUCTURED
+from .kinds import COMPARISONS, GRIDS, OWN_GRADIENT, RANDOM_FILLS
 from .operators import (
-    HALF_TYPES,
     Op,
     Proceed,
     active_transforms,
-    from_numpy,
     is_dense,
     is_float,
-    map_values,
     overlaps_itself,
-    tensors_in,
     to_numpy,
     type_name,
 )
 from .positions import faults_by_position
 from .randomness import DRAWS, RANDOM_LAYERS, drops_out
-from .references import reference
-from .widening import WIDER, with_wide_types
 
-# A Python number takes the tensor's type first, and these operators turn its last bit into a whole step.
-STEPPED = ("remainder", "fmod", "floor_divide", "div", "threshold", "hardshrink", "bucketize", "searchsorted")
 # float64 may pick other elements in these, but its gradient must still fit its own result.
 SELF_CONSISTENT = ("interpolate",)
+POINTWISE = ("add", "sub", "mul", "div", "pow", "square", "sqrt", "abs", "neg", "exp", "log", "relu", "sigmoid", "tanh")
+SAMPLED = 100_000  # elements of a pointwise call that is too large to check whole
 MAX_DIFFERENTIATED = 100_000  # elements
 CALLS_DIFFERENTIATED = 3  # of one operator on one line
-_differentiate = torch.autograd.grad
-
-
-class Slot(NamedTuple):
-    """Stands for a tensor among a call's arguments."""
-
-    position: int
-    dtype: Any
-    strides: tuple[int, ...]
-    device: Any  # a real one
-
-
-class TorchCall(Call):
-    exact_in_float64 = True
-
-    def __init__(self, op: Op, placement: Placement | None) -> None:
-        tensors = op.tensors
-        super().__init__(op.name, list(map(to_numpy, tensors)), list(map(type_name, tensors)), _sum_length(op))
-        self._slots = [Slot(index, each.dtype, each.stride(), _real_device(each)) for index, each in enumerate(tensors)]
-        slots = iter(self._slots)
-        self._function, self.is_structured = op.function, bool(STRUCTURED.search(op.name))
-        self.is_count, self.may_differ = op.name == "histc", not _has_float64_twin(op)
-        orders = (op.kwargs.get(name) for name in ("p", "ord"))
-        self.degree = max([2.0, *(each for each in orders if isinstance(each, (int, float)) and each < np.inf)])
-        self._arguments = map_values((op.args, op.kwargs), lambda _: next(slots))
-        self._placement, self._device = placement, placement and placement.device_of(tensors)
-
-    def _tensor(self, slot: Slot, values: Array, wide: bool) -> Any:
-        tensor = from_numpy(values, WIDER.get(slot.dtype, slot.dtype) if wide else slot.dtype)
-        if wide:
-            return tensor
-        with contextlib.suppress(RuntimeError):  # an expanded tensor's elements overlap
-            tensor = torch.empty_strided(tensor.shape, slot.strides, dtype=slot.dtype).copy_(tensor)
-        if slot.device:  # only the float64 twin stays on the CPU
-            return tensor.to(slot.device)
-        return self._placement.place(tensor, self._device) if self._placement else tensor
-
-    def _replay(self, tensors: Sequence[Any], wide: bool) -> Any:
-        op = Op(self._function, *map_values(self._arguments, lambda slot: tensors[slot.position], Slot))
-        if wide:
-            op = with_wide_types(self._as_the_kernel_reads(op))
-        return checked_output(op, op.run())
-
-    @property
-    def is_posed(self) -> bool:
-        return bool(self._device or any(slot.device for slot in self._slots))
-
-    def tensors(self) -> list[Any]:
-        return [from_numpy(values, slot.dtype) for slot, values in zip(self._slots, self.inputs)]
-
-    def run(self, tensors: Sequence[Any]) -> Any:
-        return self._replay(tensors, wide=False)
-
-    def _as_the_kernel_reads(self, op: Op) -> Op:
-        if op.name in GRIDS and self.output_dtypes[0] in FORMATS:
-            return Op(op.function, op.args, {**op.kwargs, "dtype": torch.float64, "device": "cpu"})
-        if op.name == "rms_norm" and op.argument(3, "eps") is None:
-            return op.with_argument(3, "eps", torch.finfo(self._slots[0].dtype).eps)
-        return op.mapped(self._own_number, float) if op.name.rstrip("_") in STEPPED else op
-
-    def _own_number(self, number: float) -> float:
-        first = self._slots[0].dtype
-        exact = first == torch.float64 or (self.operator.startswith("div") and not self._arguments[1])
-        return number if exact else float(torch.tensor(number, dtype=first if first in WIDER else torch.float32))
-
-    def compute(self, inputs: Sequence[Array], wide: bool) -> list[Array]:
-        with torch.no_grad():
-            return [to_numpy(self._replay([self._tensor(*pair, wide) for pair in zip(self._slots, inputs)], wide))]
-
-    def compute_in_bfloat16(self) -> Array:
-        dtypes = [torch.bfloat16 if slot.dtype == torch.float16 else slot.dtype for slot in self._slots]
-        with torch.no_grad():
-            return to_numpy(self._replay(list(map(from_numpy, self.inputs, dtypes)), wide=False))
-
-    def reference(self, inputs: Sequence[Array]) -> Array | None:
-        reflected = getattr(self._function, "__name__", "").startswith("__r")
-        if any(slot.dtype.is_complex for slot in self._slots) or self.output_dtypes[0] not in FORMATS:
-            return None
-        name = self.operator.rstrip("_")
-        args, kwargs = map_values(self._arguments, lambda slot: inputs[slot.position], Slot)
-        args = map_values(args, self._own_number, float) if name in STEPPED else args
-        with contextlib.suppress(TypeError, ValueError, IndexError):
-            return reference(name, args[::-1] if reflected else args, kwargs)
-        return None
-
-    def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
-        leaves = [self._tensor(*pair, wide) for pair in zip(self._slots, self.inputs)]
-        wanted = [index for index, request in enumerate(requests) if request]
-        with torch.enable_grad():
-            for index in wanted:
-                leaves[index].requires_grad_()
-            # A leaf may not be written in place.
-            output = self._replay([leaf.clone() if leaf.requires_grad else leaf for leaf in leaves], wide)
-            incoming = from_numpy(head, output.dtype).to(_real_device(output) or "cpu")
-            found = _differentiate(output, [leaves[index] for index in wanted], incoming, allow_unused=True)
-        by_input = {index: to_numpy(each) for index, each in zip(wanted, found) if each is not None}
-        if self._arguments[1].get("scale_grad_by_freq"):  # undone, it leaves the slope
-            counts = np.bincount(self.inputs[0].ravel(), minlength=len(self.inputs[1]))
-            by_input = {index: each * counts[:, None] if index == 1 else each for index, each in by_input.items()}
-        return [by_input.get(index, np.zeros(values.shape)) for index, values in enumerate(self.inputs)]
-
-    def check_derivatives(self, moving: Sequence[int], modes: Sequence[str]) -> dict[str, Any]:
-        tensors = [self._tensor(*pair, True) for pair in zip(self._slots, self.inputs)]
-
-        def function(*moved: Any) -> Any:
-            given = dict(zip(moving, moved))
-            return self._replay([given.get(index, each).clone() for index, each in enumerate(tensors)], wide=True)
-
-        point = [tensors[index] for index in moving]
-        return check_derivatives(CALCULUS, function, point, modes, lambda nth, way: self.along(moving[nth], way))
-
-
-def _real_device(tensor: Any) -> Any:
-    """None on the CPU, whatever it poses as."""
-    with torch._C.DisableTorchFunction():
-        return tensor.device if tensor.is_cuda else None
-
-
-def checked_output(op: Op, result: Any) -> Any:
-    """The part of a result that rounding moves only a little; None if there is no tensor."""
-    outputs = list(tensors_in(result)) or op.destinations
-    if op.name in ("svd", "linalg.svd", "slogdet", "linalg.slogdet"):  # signs come first, and those of vectors are free
-        return outputs[1]
-    if op.name == "cdist":  # it comes from a matrix product, so the root of a zero distance is all noise
-        return outputs[0].square()
-    return outputs[0] if outputs else None
-
-
-def _sum_length(op: Op) -> int:
-    tensors = op.tensors
-    if op.name.startswith("conv") and len(tensors) > 1 and tensors[1].numel():
-        return int(tensors[1].numel() // min(tensors[1].shape[:2]))
-    if op.name in RNNS or op.name == ATTENTION:  # sums of sums
-        return int(sum(max(tensor.shape, default=1) for tensor in tensors))
-    return 0
-
-
-def _has_float64_twin(op: Op) -> bool:
-    if (
-        op.name == "interpolate" and op.tensors[0].dtype != torch.float64
-    ):  # which pixel is nearest is computed in the tensor's type
-        return "nearest" not in op.argument(3, "mode", "nearest") or op.argument(2, "scale_factor") in (1, 2, 4, 8)
-    if op.name == "histc" and op.tensors[0].dtype in HALF_TYPES:  # bins this full dwarf the values on their edges
-        return bool(op.tensors[0].numel() > 2 / torch.finfo(op.tensors[0].dtype).eps)
-    if op.name.startswith("floor_divide") or op.kwargs.get("rounding_mode"):  # a narrow quotient rounds past a step
-        rounds_first = op.kwargs.get("rounding_mode") == "trunc" and op.tensors[0].dtype == torch.float32
-        return op.tensors[0].dtype not in HALF_TYPES and not rounds_first
-    return not NO_FLOAT64_TWIN.search(op.name) and "decimals" not in op.kwargs
 
 
 def _has_own_gradient(op: Op) -> bool:
@@ -232,7 +78,7 @@ class Audit:
         key = (op.name, script_lines()[0], modes)
         if op.kwargs.get("scale_grad_by_freq"):
             return
-        if not moving or _has_own_gradient(op) or not (_has_float64_twin(op) or op.name in SELF_CONSISTENT):
+        if not moving or _has_own_gradient(op) or not (has_float64_twin(op) or op.name in SELF_CONSISTENT):
             return
         with torch._C._DisableFuncTorch(), contextlib.suppress(RuntimeError, TypeError):
             plain = op.mapped(unwrapped)
@@ -248,6 +94,8 @@ class Audit:
         if (not tensors and op.name not in GRIDS) or random or COMPARISONS.match(op.name):
             return proceed(op)
         self._keep_for_derivatives(op, active_modes())
+        if _is_large_and_pointwise(op) and not active_transforms():
+            return self._check_a_sample(op, proceed)
         if (
             not all(map(is_dense, tensors))
             or active_transforms()  # a copy made here would be transformed
@@ -272,6 +120,14 @@ class Audit:
             self._check_positions(call)
         return result
 
+    def _check_a_sample(self, op: Op, proceed: Proceed) -> Any:
+        call, result = TorchCall(op.mapped(_sampled), self._placement), proceed(op)
+        call.outputs, call.output_dtypes = [to_numpy(_sampled(result))], [type_name(result)]
+        self.auditor.check(call)
+        if result.requires_grad:
+            self.auditor.record(call, "backward", {"status": "unchecked"})
+        return result
+
     def _check_positions(self, call: TorchCall) -> None:
         self._odd_calls[call.operator, call.line] += 1
         if self._odd_calls[call.operator, call.line] <= CALLS_DIFFERENTIATED and not call.is_posed:
@@ -282,6 +138,17 @@ class Audit:
     def _unchecked(self, op: Op, result: Any) -> Any:
         self.auditor.record(Call(op.name, [], list(map(type_name, op.tensors))), "forward", {"status": "unchecked"})
         return result
+
+
+def _is_large_and_pointwise(op: Op) -> bool:
+    if op.name not in POINTWISE or not all(map(is_dense, op.tensors)):
+        return False
+    shapes = {each.shape for each in op.tensors if each.dim()}
+    return len(shapes) == 1 and sum(each.numel() for each in op.tensors) > MAX_ELEMENTS
+
+
+def _sampled(tensor: Any) -> Any:
+    return tensor.detach().reshape(-1)[:: tensor.numel() // SAMPLED | 1].clone() if tensor.dim() else tensor
 
 
 def _generator_states() -> list[bytes]:

@@ -21,6 +21,7 @@ from .operators import HALF_TYPES, Op, Proceed, map_values, tensors_in
 KEYS = torch._C.DispatchKey
 SCANS = {"cumsum": torch.add, "cumprod": torch.mul}
 SUMS = ("sum", "mean", "nansum", "dot", "vdot", "mv", "mm", "prod", "linalg_vector_norm", "norm", "var", "std")
+REVERSIBLE = (*SCANS, *SUMS, "bmm", "addmm", "baddbmm", "_softmax", "_log_softmax", "logsumexp")
 OPENED_KERNELS = ("_euclidean_dist", "_trilinear")
 
 
@@ -67,6 +68,10 @@ def _scanned(combine: Any, values: Any, axis: int) -> Any:
         later.copy_(combine(later, values.narrow(axis, 0, length - step)))
         step *= 2
     return values
+
+
+def _reversed(values: Any) -> Any:
+    return values.flip(tuple(range(values.dim())))
 
 
 class Kernels(TorchDispatchMode):  # type: ignore[misc]
@@ -153,7 +158,10 @@ class Kernels(TorchDispatchMode):  # type: ignore[misc]
             if result is not None:
                 return result
         arithmetic = about.fresh and not about.random and kwargs.get("dtype") is None
-        if arithmetic and self._exact and self.site.selected and dtype != torch.float64 and self._is_a_call():
+        # Float64 has no wider type to be rounded from, but a script's own can be summed in another order.
+        has_order = about.name in REVERSIBLE and "widen" not in self._context.options
+        can_differ = dtype != torch.float64 or has_order
+        if arithmetic and self._exact and self.site.selected and can_differ and self._is_a_call():
             with contextlib.suppress(RuntimeError):
                 return self._exactly(kernel, about, dtype, args, kwargs)
             self._context.missed(self.site.operator)
@@ -186,7 +194,10 @@ class Kernels(TorchDispatchMode):  # type: ignore[misc]
             if "svd" not in about.name and "linalg" not in about.name and result[0] is not None:
                 result[0].copy_(exact[0])
         elif about.name in SCANS and args[0].dim():
-            result = _scanned(SCANS[about.name], args[0], args[1])
+            in_order = dtype == torch.float64 and (args[1] + 1) % args[0].dim()  # a GPU's tree is for the last axis
+            result = kernel(*args, **kwargs) if in_order else _scanned(SCANS[about.name], args[0], args[1])
+        elif dtype == torch.float64:
+            result = _reversed(kernel(*map_values(args, _reversed), **kwargs))
         elif self._context.options.get("other_way") and dtype == torch.float32 and about.name in SUMS:
             exact = kernel(*map_values(args, lambda each: each.double()), **kwargs)
             result = torch.from_numpy(other_neighbour(exact.numpy(), "float32"))
