@@ -15,6 +15,7 @@ from repro.verdict import Confidence
 
 FAR_SMALLER = 1000
 WHOLLY_WRONG = 1e6
+SAME_GAP = 100  # times
 EXACT_INTEGERS = "exact integer arithmetic"
 
 
@@ -78,6 +79,12 @@ class Case:
             for other in cured
             for each in other.comparisons
         )
+
+    @property
+    def compares_the_symptom(self) -> bool:
+        """A script may compare what agrees, and only print what does not."""
+        compared = max((each.relative_gap for each in self.anchor.tally.runs[0].comparisons), default=0)
+        return compared > 0 and compared * SAME_GAP >= min(self.anchor.tally.readings[0].relative or 0, 1)
 
     @property
     def is_whole(self) -> bool:

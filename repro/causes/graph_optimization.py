@@ -31,7 +31,8 @@ def judge(case: Case) -> Judgement:
         [describe_fault(fault)] if fault else []
     )
     at_most = Confidence.CONFIRMED if case.anchor.steady else Confidence.SUSPECTED
-    wide = case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1]) if case.anchor.steady else []
+    can_measure = case.anchor.steady and case.compares_the_symptom
+    wide = case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1]) if can_measure else []
     may_be_rounding = neither_side_is_right if fault else rounding_comes_near
     if any(tally.cured and may_be_rounding(case.anchor.tally.runs[0], tally.runs[0]) for tally in wide):
         sentences.append("The eager result is far from float64 too, so both may only be rounding.")

@@ -46,9 +46,8 @@ def judge(case: Case) -> Judgement:
         (Role.BACKEND, Role.LAYOUT) if graph_checked and not audited.fault else (Role.GRAPH, Role.BACKEND, Role.LAYOUT)
     )
     run = case.anchor.tally.runs[0]
-    no_path_is_right = bool(stalled or (audited.fault and audited.fault.residue)) or both_sides_err_alike(
-        run, wide.runs[0]
-    )
+    errs_alike = case.compares_the_symptom and both_sides_err_alike(run, wide.runs[0])
+    no_path_is_right = bool(stalled or (audited.fault and audited.fault.residue)) or errs_alike
     if not (case.is_noise or no_path_is_right or _nan_is_due(case)) and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]
@@ -159,7 +158,8 @@ def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
         doubts.append(f"The gap is large, and {names} could not be checked.")
     if case.is_not_finite and not audited.first_check("not-finite", "stalled"):
         doubts.append("No operator was seen to make the NaN or inf, so a value may have left the type's range.")
-    if case.is_not_finite and audited.first_check("underflow"):
+    may_be_not_finite = case.is_not_finite or (audited.first_check("not-finite") and not case.is_noise)
+    if may_be_not_finite and audited.first_check("underflow"):
         doubts.append("A value was lost to zero on the way, so the type's range may be at fault.")
     if not case.anchor.cell.emulated and case.evidence.symptom.read(audited).state is not State.SHOWS:
         doubts.append("The symptom did not show in the run that checked the operators.")

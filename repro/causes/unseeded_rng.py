@@ -15,6 +15,7 @@ EXPLANATION = (
     "The arithmetic is not at fault."
 )
 WORKAROUND = "Seed every generator before each call, and turn dropout off when comparing."
+MANY_DRAWS = 20
 # In a loop or a function, or twice.
 SEEDS_AGAIN = re.compile(r"^[ \t].*seed\(|seed\((?s:.*)seed\(", re.MULTILINE)
 
@@ -35,11 +36,20 @@ def judge(case: Case) -> Judgement:
     operator = max(drawn, key=drawn.__getitem__, default=None) if switch != SEEDED_TOGETHER else None
     # Turning dropout off would also hide a fault in the dropout kernel; only a result that varies rules that out.
     only_dropout = switch.role is Role.NO_DROPOUT and case.anchor.steady and not _follows_seed(case)
+    if switch.role is Role.RESEED and _may_hide_a_rare_fault(case, operator, drawn.get(operator or "", 0)):
+        doubt = "That makes many draws one, so it would also hide a fault that only a few of them have."
+        return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, operator, case.line_of(operator))
     # Equal draws also make the inputs equal, which the reporter may not have meant them to be.
     at_most = Confidence.LIKELY if switch.role is Role.REDRAW else Confidence.CONFIRMED
     return Shown(
         (case.cure(cure),), Confidence.SUSPECTED if only_dropout else at_most, operator, case.line_of(operator)
     )
+
+
+def _may_hide_a_rare_fault(case: Case, operator: str | None, calls: int) -> bool:
+    """A model may call dropout often in one pass. A sampler that is called often is being tried again and again."""
+    is_compared = case.evidence.report.results_differ or case.compares_the_symptom
+    return calls >= MANY_DRAWS and "dropout" not in (operator or "").lower() and not is_compared
 
 
 def _passes_differ_widely(case: Case) -> bool:

@@ -113,6 +113,9 @@ _COST = re.compile(
     r"(?i)\d ?(?:[mnu\u00b5\u03bc]?s|sec\w*|min\w*s|it/s|[kmg]i?b|[gt]?flops)\b|"
     r"slow|\b(?:memory(?![ _-](?:format|layout|order))|v?ram|rss|oom)\b|latency|throughput|%time"
 )
+_ONLY_STRIDES = re.compile(
+    r"^\s*print\((?:(['\"])[^'\"]*\1, )?[^,]*(?:\.stride\(\)|\.strides|\.is_contiguous\([^()]*\))\)\s*$"
+)
 _CARD_SIZE = re.compile(r"(?i)(?<=\w)-\d+gb\b")
 _COMPARING_CODE = re.compile(r"allclose|assert|\babs\(|isnan|\.equal\(|array_equal")
 _REFUSAL = re.compile(
@@ -161,6 +164,8 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     complaints = len(_WRONG_VALUE.findall(_DENIED.sub("", prose)))
     if _FEATURE_FORM.search(text) or (_DOCUMENTATION.search(title) and not claims):
         return False
+    if script and not errors and _shows_only_strides(script):
+        return False
     has_values = any(not claim.raised and not claim.in_prose for claim in claims)
     if script and has_values and title.startswith("DOC:"):  # where NumPy files results that surprise
         title, prose = title.removeprefix("DOC:"), prose.removeprefix("DOC:")
@@ -189,6 +194,11 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     # With too little to judge by, asking for a script helps more than turning the report away.
     words = len(prose.split())
     return bool(script or claims) or words < MIN_WORDS_TO_JUDGE or len(_ENGLISH.findall(prose)) < words / 20
+
+
+def _shows_only_strides(script: str) -> bool:
+    shown = [line for line in script.split("\n") if re.search(r"\bprint\(|\bassert", line)]
+    return bool(shown) and all(_ONLY_STRIDES.search(line.partition("  #")[0]) for line in shown)
 
 
 def _measures_cost(title: str, script: str, prose: str, claims: list[Claim]) -> bool:

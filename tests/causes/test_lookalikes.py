@@ -49,3 +49,29 @@ def test_class_numbers_given_as_probabilities_are_a_matter_of_type(judge, torch_
     script = "torch.nn.CrossEntropyLoss()(torch.rand(2, 3), torch.tensor([[0, 1, 0], [1, 0, 0]]))"
     verdict = judge("It raises.", script, f"RuntimeError: {torch_probe(script).raised.message}", framework="torch")
     assert top(verdict) == ("unsupported-dtype", "confirmed")
+
+
+def test_a_comparison_that_agrees_says_nothing_of_the_printed_gap_beside_it(judge):
+    script = (
+        "def backend(graph, inputs):\n    return lambda x: (graph(x)[0], graph(x)[1] * 2)\n"
+        "f, x = lambda x: (x.exp(), x.sin()), torch.linspace(1, 2, 3)\n"
+        "plain, compiled = f(x), torch.compile(f, backend=backend)(x)\n"
+        "print(torch.allclose(plain[0], compiled[0]))\nprint(plain[1])\nprint(compiled[1])"
+    )
+    output = "True\ntensor([0.8415, 0.9975, 0.9093])\ntensor([1.6829, 1.9950, 1.8186])"
+    assert top(judge("They differ.", script, output, framework="torch"))[0] == "graph-optimization"
+
+
+@pytest.mark.parametrize("bad", ["~y.isfinite()", "y.isnan() | y.isinf()"])
+def test_a_count_of_values_that_are_not_finite_is_no_rounding(judge, bad):
+    script = "x = torch.full((8,), 1e-4).half()\ny = x / (x * x).sqrt()\n"
+    script += f"print('bad:', ({bad}).sum().item(), 'of', y.numel())"
+    assert top(judge("They should be 1.", script, "bad: 8 of 8", framework="torch"))[0] == "overflow"
+
+
+def test_a_rare_draw_that_equal_draws_would_hide(judge):
+    script = "torch.manual_seed(0)\np = torch.tensor([0.97, 0.03])\n"
+    script += "print('bad picks:', sum(torch.multinomial(p, 1).item() for _ in range(300)))"
+    verdict = judge("I expected 0.", script, "bad picks: 9", framework="torch")
+    assert verdict.outcome == "reproduced"
+    assert all(cause.confidence == "suspected" for cause in verdict.causes)

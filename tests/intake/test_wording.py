@@ -426,3 +426,9 @@ def test_the_backend_in_a_jax_dump_outweighs_an_aside_about_the_cpu(title, devic
 
 def test_a_count_of_compilations_is_a_cost():
     assert not read("It prints `5`, and each takes 30 s.", "Recompiles for every batch").numerical
+
+
+@pytest.mark.parametrize(("shown", "numerical"), [("'after', x.stride()", False), ("x.sum(), x.stride()", True)])
+def test_strides_are_no_computed_value(shown, numerical):
+    script = f"import torch\nx = torch.ones(2, 3).T.relu()\nprint({shown})"
+    assert read("It prints `(1, 3)`.", script=script).numerical is numerical

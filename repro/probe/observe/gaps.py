@@ -16,6 +16,7 @@ KEEPS_GAP = frozenset(
     tolist""".split()  # noqa: SIM905
 )
 NOT_FINITE_TESTS = frozenset(["isnan", "isinf"])
+SIZES = frozenset(["numel", "size", "len"])
 TALLIES = frozenset(["mean", "average", "sum", "count_nonzero"])
 NOT_A_RESULT = re.compile(r"(?i:loss|cost|time|clock|perf_counter)|^(t\d?|tic|toc|start|end|begin)$")
 LITERALS = ("Constant", "Num", "Str", "NameConstant")
@@ -102,7 +103,15 @@ def _counts_not_finite(node: ast.AST) -> bool:
     """As `x.isnan().sum()` and `isinf(x).any()` do."""
     is_tally = isinstance(node, ast.Call) and called_name(node) in ("any", "sum", "count_nonzero")
     parts = _carriers(node)
-    return (is_tally and bool(NOT_FINITE_TESTS & set(map(called_name, parts)))) or any(map(_counts_not_finite, parts))
+    return (is_tally and any(map(_marks_not_finite, parts))) or any(map(_counts_not_finite, parts))
+
+
+def _marks_not_finite(node: ast.AST) -> bool:
+    if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Invert):
+        return called_name(node.operand) == "isfinite"
+    if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitOr):
+        return _marks_not_finite(node.left) and _marks_not_finite(node.right)
+    return called_name(node) in NOT_FINITE_TESTS
 
 
 class Gaps:
@@ -124,6 +133,7 @@ class Gaps:
             if isinstance(node, (ast.Expr, ast.Assert)):
                 shown = node.value if isinstance(node, ast.Expr) else node.test
                 values = [each for each in _fields(shown) if type(each).__name__ not in LITERALS]
+                values = [each for each in values if called_name(each) not in SIZES]
                 if values and all(map(_counts_not_finite, values)):
                     self.not_finite_lines.add(node.lineno)
                 sources = self._sources(shown)

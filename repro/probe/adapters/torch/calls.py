@@ -170,7 +170,7 @@ def has_float64_twin(op: Op) -> bool:
         op.name == "interpolate" and op.tensors[0].dtype != torch.float64
     ):  # which pixel is nearest is computed in the tensor's type
         return "nearest" not in op.argument(3, "mode", "nearest") or op.argument(2, "scale_factor") in (1, 2, 4, 8)
-    if op.name == "histc" and op.tensors[0].dtype in HALF_TYPES:  # bins this full dwarf the values on their edges
+    if op.name == "histc":  # bins this full dwarf the values on their edges
         return bool(op.tensors[0].numel() > 2 / torch.finfo(op.tensors[0].dtype).eps)
     if op.name.startswith("floor_divide") or op.kwargs.get("rounding_mode"):  # a narrow quotient rounds past a step
         rounds_first = op.kwargs.get("rounding_mode") == "trunc" and op.tensors[0].dtype == torch.float32
