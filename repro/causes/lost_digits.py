@@ -8,7 +8,7 @@ from repro.experiment.cell import Role
 from repro.experiment.run import ROUNDOFF, Check, Site
 from repro.experiment.symptom.base import Reading
 from repro.experiment.tally import Tally
-from repro.verdict import State
+from repro.verdict import Confidence, State
 
 # Of the gap. Several calls may each make a part of it.
 ENOUGH_SHARE = 0.2
@@ -28,11 +28,20 @@ def where_digits_are_lost(case: Case, wide: Tally, worst: Check) -> Shown | None
     site, alone = sites[low], _keeping_narrow(case, wide, [sites[low]])
     if alone.state in (State.FAILED, State.INERT):
         return None
+    is_stored_narrow = wide.cell.switches[-1].options.get("widen_inputs")
     if not _has_gap(case, wide, alone):
         was_tried = worst.operator in {each.operator for each in sites}  # one that takes no array is not
         sentence = "No operator is out of bounds, and no one call was found to make the gap by itself."
+        if was_tried and not is_stored_narrow and not _has_gap(case, wide, _keeping_narrow(case, wide, sites)):
+            doubt = "With every call left in its own type the gap is still gone, so float64 may cure something else."
+            return Shown((doubt,), Confidence.SUSPECTED)
         return Shown((sentence,)) if was_tried else None
-    is_stored_narrow = wide.cell.switches[-1].options.get("widen_inputs")
+    underflows = {(each.operator, each.line) for each in case.audit().checks if each.status == "underflow"}
+    if (site.operator, site.line) in underflows and not case.is_noise:
+        doubt = (
+            f"The gap comes from `{site.operator}`, which loses values to zero, so the type's range may be at fault."
+        )
+        return Shown((doubt,), Confidence.SUSPECTED, site.operator, site.line or None)
     sentence = (
         f"No operator is out of bounds. The digits are lost in `{site.operator}` on line {site.line}"
         f"{', or where its inputs are stored' if is_stored_narrow else ''}: "

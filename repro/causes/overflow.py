@@ -6,7 +6,8 @@ import re
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe
 from repro.experiment.cell import Role
 from repro.experiment.respelling import INT64, retyping
-from repro.experiment.run import ROUNDOFF, Check, Run
+from repro.experiment.run import ROUNDOFF, Check, Run, Site
+from repro.experiment.symptom.base import rounding_level
 from repro.experiment.symptom.printed import rows_of
 from repro.experiment.tally import Tally
 from repro.verdict import CauseId, Confidence, State
@@ -21,6 +22,10 @@ TOTAL_LOSS = 0.9
 MAX_INTEGER_SITES = 8
 IN_PLACE = re.compile(r"[-+*]=")
 MEANT_TO_WRAP = re.compile(r"\^|<<|>>|& ?0x|hash|lcg|fnv|crc|checksum", re.IGNORECASE)
+INVERTS = re.compile(r"invert|^(?:bitwise_)?not$")
+READS_BYTES = re.compile(r"frombuffer|fromfile|\.view\([^)]*int")
+SUBTRACTS = re.compile(r"sub|minus|log1p", re.IGNORECASE)
+DOES_NOT_FIT = re.compile(r"cannot be converted to type \S+ without overflow")
 NAMES_INF = re.compile(r"\binf\b")
 DEPENDS_ON_TYPE = re.compile(
     r"random|rng|\.view\(|bytes|buffer|itemsize|strides|iinfo|bit|astype|~|<<|>>|float", re.IGNORECASE
@@ -28,10 +33,14 @@ DEPENDS_ON_TYPE = re.compile(
 
 
 def judge(case: Case) -> Judgement:
-    if case.evidence.symptom.is_error or not case.anchor.steady:
+    if not case.anchor.steady:
         return None
+    if case.evidence.symptom.is_error:
+        return _refused_constant(case)
+    # An inverted integer depends on its width with no wrap.
+    inverts = any(INVERTS.search(site.operator) and "int" in site.dtypes[0] for site in _typed_sites(case))
     for integers in case.evidence.test(case.anchor, case.evidence.switches(Role.INTEGERS)[:1]):
-        if integers.cured or integers.maybe_right or _moves_guessed_figures(case, integers):
+        if integers.cured or (not inverts and (integers.maybe_right or _moves_guessed_figures(case, integers))):
             return _integer_overflow(case, integers)
     if retyped := _cured_by_retyping(case):
         return Shown(("An integer wraps around.", case.cure(retyped)), Confidence.LIKELY)
@@ -40,9 +49,25 @@ def judge(case: Case) -> Judgement:
     return _in_operator(case, check) if check else _in_no_operator(case, audited)
 
 
+def _typed_sites(case: Case) -> list[Site]:
+    return [site for site in case.evidence.baseline.trace.sites if site.dtypes]
+
+
+def _refused_constant(case: Case) -> Shown | None:
+    raised = case.anchor.tally.runs[0].raised
+    cure = case.first_cure(Role.WIDER, Role.INTEGERS)[0] if raised and DOES_NOT_FIT.search(raised.message) else None
+    if not raised or not cure:
+        return None
+    first = f"A number on line {raised.line} does not fit the tensor's type."
+    advice = "Use a number that fits, such as the type's own least or largest value."
+    return Shown(
+        (first, case.cure(cure)), Confidence.CONFIRMED, raised.operator or raised.function, raised.line, advice
+    )
+
+
 def _moves_guessed_figures(case: Case, integers: Tally) -> bool:
     """They are the reporter's own, digit for digit, and nothing but a wrap could move them."""
-    if MEANT_TO_WRAP.search(case.evidence.report.script or "") or case.is_noise:
+    if MEANT_TO_WRAP.search(re.sub("#.*", "", case.evidence.report.script or "")) or case.is_noise:
         return False
     ran = integers.state in (State.OTHER, State.SHOWS) and case.anchor.tally.readings[0].exact
     is_moved = ran and bool(integers.signatures - case.anchor.tally.signatures - {None})
@@ -66,9 +91,34 @@ def _in_operator(case: Case, check: Check) -> Judgement:
         return _not_cured(tried)
     if check.result_fits and (other := case.first_cure(Role.BACKEND)[0]):
         return Excluded(f"the same type is enough with {other.label}")
+    if cure and case.evidence.symptom.needs_audit and _prints_alike(case, cure):
+        return Excluded(f"`{check.operator}` leaves its type's range, but float64 prints the same figures")
     sentences += [case.cure(cure)] if cure else []
+    if check.status == "underflow" and (difference := _subtraction_before_the_nan(case, check)):
+        doubt = f"{describe(difference)} may instead have cancelled to zero, for lack of digits."
+        return blame(check, *sentences, doubt, at_most=Confidence.SUSPECTED)
     accumulator = case.first_cure(Role.ACCUMULATOR)[0]
     return blame(check, *sentences, workaround=accumulator.cell.switches[-1].workaround if accumulator else "")
+
+
+def _prints_alike(case: Case, wide: Tally) -> bool:
+    before, after = (rows_of(tally.runs[0].outputs) for tally in (case.anchor.tally, wide))
+    level = rounding_level(case.evidence.baseline)
+    is_finite = all(math.isfinite(value) for row in before.values() for value in row.values)
+    pairs = [
+        pair for key in before if key in after for pair in zip(before[key].values, after[key].values, strict=False)
+    ]
+    is_alike = all(math.isclose(*pair, rel_tol=level) for pair in pairs)
+    return bool(pairs) and before.keys() == after.keys() and is_finite and is_alike
+
+
+def _subtraction_before_the_nan(case: Case, underflow: Check) -> Check | None:
+    """As in `log(1 - p)`, where one probability rounds to 1 and another, harmlessly, to 0."""
+    audited = case.audit()
+    made = audited.first_check("not-finite")
+    last = audited.checks[: audited.checks.index(made) + 1][-2:] if made else ()
+    found = [each for each in last if each is not underflow and SUBTRACTS.search(each.operator)]
+    return found[0] if found else None
 
 
 def _is_finite(case: Case, wide: Tally) -> bool:
@@ -110,6 +160,8 @@ def _cured_by_retyping(case: Case) -> Tally | None:
     has_floats = bool(types & set(ROUNDOFF))
     can_cast = case.evidence.switches(Role.INTEGERS)
     if can_cast or (has_floats and not IN_PLACE.search(script)) or case.evidence.symptom.needs_audit:
+        return None
+    if READS_BYTES.search(script):  # another type reads other values from them
         return None
     # Other types take other kernels, so a compiled program must also be wrong unoptimised.
     cure, tried = case.evidence.first_cure(case.anchor, retyping(script, INT64, Role.INTEGERS))

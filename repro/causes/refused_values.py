@@ -3,7 +3,7 @@
 import re
 
 from repro.causes import rounding
-from repro.causes.base import Case, Judgement, Shown
+from repro.causes.base import Case, Judgement, Shown, describe
 from repro.experiment.cell import Role
 from repro.verdict import Confidence
 
@@ -14,6 +14,7 @@ ABOUT_VALUES = re.compile(
     r"\bsum\(|probabilit",
     re.IGNORECASE,
 )
+ABOUT_A_BOUND = re.compile(r"GreaterThan\(|singular", re.IGNORECASE)
 
 
 def judge(case: Case) -> Judgement:
@@ -25,4 +26,7 @@ def judge(case: Case) -> Judgement:
     if not cure or not case.anchor.steady or audited.fault or audited.first_check("not-finite"):
         return None
     first = f"No operator before line {raised.line} is out of bounds, yet the rounded values are refused there."
+    if (lost := audited.first_check("underflow")) and ABOUT_A_BOUND.search(raised.message):
+        doubt = f"{describe(lost)} loses a value to zero, so the type's range may be at fault."
+        return Shown((first, case.cure(cure), doubt), Confidence.SUSPECTED, lost.operator, lost.line)
     return Shown((first, case.cure(cure)), Confidence.LIKELY, raised.operator or raised.function, raised.line)

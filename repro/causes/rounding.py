@@ -1,5 +1,6 @@
 """Every operator is within its bound and the gap shrinks with precision: expected behaviour."""
 
+import re
 from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, blame, describe, still_wrong
@@ -21,6 +22,9 @@ WORKAROUND = "Use a wider type where more digits are needed."
 LAST_DIGITS = 1e-14
 SHRINKS = 1000
 MAGNIFIED = 30
+EPSILON_BY_TYPE = re.compile(
+    r"finfo\([\w.]*dtype\)\.(?:eps|tiny|smallest)|\A(?!(?s:.*)eps)(?s:.*)\.(?:rms_norm|RMSNorm)\("
+)
 
 
 def judge(case: Case) -> Judgement:
@@ -61,6 +65,7 @@ def judge(case: Case) -> Judgement:
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
     advice = _advice(case, stalled is not None)
     if worst and not doubts and _is_magnified(case, worst) and (lost := where_digits_are_lost(case, wide, worst)):
+        at_most = lost.at_most if lost.at_most is Confidence.SUSPECTED and not case.is_noise else at_most
         return replace(lost, evidence=(*lost.evidence, *sentences), at_most=at_most, workaround=advice)
     if not audited.checks and _only_casts(case):
         stored = "No arithmetic was seen: the digits are lost when the values are stored in their type."
@@ -156,6 +161,9 @@ def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
     if case.evidence.symptom.knows_right and not case.is_noise and is_unchecked:
         names = ", ".join(f"`{name}`" for name in unchecked) or "the operators"
         doubts.append(f"The gap is large, and {names} could not be checked.")
+    is_gross = (case.anchor.tally.readings[0].relative or 0) > GROSS and not case.is_noise
+    if is_gross and EPSILON_BY_TYPE.search(case.evidence.report.script or ""):
+        doubts.append("An epsilon here depends on the type, so float64 computes another formula.")
     if case.is_not_finite and not audited.first_check("not-finite", "stalled"):
         doubts.append("No operator was seen to make the NaN or inf, so a value may have left the type's range.")
     may_be_not_finite = case.is_not_finite or (audited.first_check("not-finite") and not case.is_noise)

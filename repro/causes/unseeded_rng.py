@@ -48,8 +48,12 @@ def judge(case: Case) -> Judgement:
 
 def _may_hide_a_rare_fault(case: Case, operator: str | None, calls: int) -> bool:
     """A model may call dropout often in one pass. A sampler that is called often is being tried again and again."""
-    is_compared = case.evidence.report.results_differ or case.compares_the_symptom
-    return calls >= MANY_DRAWS and "dropout" not in (operator or "").lower() and not is_compared
+    if case.compares_the_symptom and not case.is_not_finite:
+        return False
+    if case.is_not_finite or case.audit().first_check("not-finite"):
+        return True
+    is_sampler = "dropout" not in (operator or "").lower()
+    return calls >= MANY_DRAWS and is_sampler and not case.evidence.report.results_differ
 
 
 def _passes_differ_widely(case: Case) -> bool:

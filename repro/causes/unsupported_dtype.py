@@ -3,6 +3,7 @@
 import re
 
 from repro.causes.base import Case, Judgement, Shown
+from repro.causes.overflow import DOES_NOT_FIT
 from repro.causes.refused_values import ABOUT_VALUES
 from repro.experiment.cell import Role
 from repro.experiment.respelling import FLOAT32, INT32, INT64, retyping
@@ -32,7 +33,7 @@ def judge(case: Case) -> Judgement:
     # Nor does the type of a tensor that the message only quotes.
     words = QUOTED_ARRAY.sub("", raised.message.split("Stack trace")[0]) if raised else ""
     refuses_values = ABOUT_VALUES.search(words) and not REFUSES_A_TYPE.search(words)
-    if not raised or not NAMES_A_TYPE.search(words) or refuses_values:
+    if not raised or not NAMES_A_TYPE.search(words) or refuses_values or DOES_NOT_FIT.search(words):
         return None
     casts = retyping(case.evidence.report.script or "", FLOAT32, Role.WIDER)
     casts += [*case.evidence.switches(Role.WIDER, Role.INTEGERS), OTHER_KIND]

@@ -75,3 +75,62 @@ def test_a_rare_draw_that_equal_draws_would_hide(judge):
     verdict = judge("I expected 0.", script, "bad picks: 9", framework="torch")
     assert verdict.outcome == "reproduced"
     assert all(cause.confidence == "suspected" for cause in verdict.causes)
+
+
+LOOKALIKES = {
+    "an overflow that does no harm": (
+        "x = torch.tensor([[-100.0, 2], [1, -1]])\nprint((1 / (1 + torch.exp(-x))).mean(0))",
+        "tensor([0.3655, 0.5749])",
+    ),
+    "an alias that float64 breaks": (
+        "w = torch.ones(3)\nold = w.float()\nw.add_(0.5)\nassert torch.allclose(w - old, torch.full((3,), 0.5))",
+        "AssertionError",
+    ),
+    "an epsilon that depends on the type": (
+        "p = torch.tensor([25.0, 0]).softmax(0)\n"
+        "assert torch.allclose(p.clamp(min=torch.finfo(p.dtype).eps).log()[1], torch.tensor(-25.0))",
+        "AssertionError",
+    ),
+    "a row that dropout empties": (
+        "torch.manual_seed(0)\nrows = [nn.Dropout(0.3)(torch.ones(4)) for _ in range(500)]\n"
+        "print('bad steps:', sum(int((a / a.sum()).isnan().any()) for a in rows))",
+        "bad steps: 4",
+    ),
+    "a probability of 1 beside one of 0": (
+        "print(-torch.log(1 - torch.tensor([20.0, 0, -100]).softmax(0))[0].item())",
+        "inf",
+    ),
+    "squares lost to zero": (
+        "torch.manual_seed(0)\nd = (torch.randn(1000) * 1e-4).half()\n"
+        "assert torch.allclose((d * d).float().mean(), (d.float() ** 2).mean(), rtol=1e-2, atol=0)",
+        "AssertionError",
+    ),
+    "an inverted mask": (
+        "print(torch.tensor([1.0, 2]) * ~torch.tensor([1, 0], dtype=torch.uint8))",
+        "tensor([254., 510.])",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LOOKALIKES)
+def test_a_wider_type_that_changes_something_else_gives_no_confident_cause(judge, name):
+    verdict = judge("This is wrong.", *LOOKALIKES[name], framework="torch")
+    assert verdict.outcome == "reproduced"
+    assert all(cause.confidence == "suspected" for cause in verdict.causes)
+
+
+def test_bytes_read_as_another_type_have_not_wrapped(judge):
+    script = "print(np.frombuffer(np.array([1, 2, 3]).tobytes(), dtype=np.int32)[:3] + 0)"
+    assert top(judge("I expected `[1 2 3]`.", script, "[1 0 2]", framework="numpy")) is None
+
+
+def test_a_scale_lost_to_zero_is_not_surely_rounding(judge, torch_probe):
+    script = "torch.distributions.Normal(0, torch.nn.functional.softplus(torch.tensor([0.5, -120.0])))"
+    verdict = judge("It raises.", script, f"ValueError: {torch_probe(script).raised.message}", framework="torch")
+    assert [cause.confidence for cause in verdict.causes] == ["suspected"]
+
+
+def test_a_constant_that_does_not_fit_is_an_overflow(judge, torch_probe):
+    script = "torch.ones(2).half().masked_fill(torch.tensor([True, False]), -1e9)"
+    verdict = judge("It raises.", script, f"RuntimeError: {torch_probe(script).raised.message}", framework="torch")
+    assert (top(verdict), verdict.causes[0].operator) == (("overflow", "confirmed"), "masked_fill")
