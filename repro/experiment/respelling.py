@@ -18,7 +18,10 @@ def _pattern(names: dict[str, str]) -> str:
 
 
 def respelled(script: str, names: dict[str, str]) -> str:
-    return re.sub(_pattern(names), lambda found: names[found[0]], script) if names else script
+    if not names:
+        return script
+    script = re.sub(_pattern(names), lambda found: names[found[0]], script)
+    return re.sub(r"\bfloat32(?=\[)", "float", script)  # its name in ONNX's text format
 
 
 def retyping(script: str, names: dict[str, str], role: Role, workaround: str = "") -> list[Switch]:

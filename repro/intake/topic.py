@@ -106,6 +106,11 @@ _TIMING_CODE = re.compile(
     r"\btime\.(?:time|perf_counter|monotonic)|\btimeit\b|\bperf_counter\(|elapsed_time|benchmark\.Timer"
 )
 _MEMORY_CODE = re.compile(r"getrusage|memory_info\(|tracemalloc|memory_(?:allocated|reserved)")
+_MEASURES = re.compile(f"{_TIMING_CODE.pattern}|{_MEMORY_CODE.pattern}")
+_VALUES_ARE_FINE = re.compile(
+    r"(?im)(?:^|[.!?] )(?:the )?(?:values|results|outputs|accuracy) (?:is|are) (?:identical|the same|correct|fine)\b"
+    r"(?![^.]*\b(?:but|except|only|until|unless|when|if|on)\b)"
+)
 _COST_CODE = re.compile(
     r"(?i)\btime|perf_counter|elapsed|memory_(?!format)|rss|rusage|malloc|profil|benchmark\b(?! ?=)"
 )
@@ -164,7 +169,7 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     complaints = len(_WRONG_VALUE.findall(_DENIED.sub("", prose)))
     if _FEATURE_FORM.search(text) or (_DOCUMENTATION.search(title) and not claims):
         return False
-    if script and not errors and _shows_only_strides(script):
+    if script and not errors and (_shows_only_strides(script) or (not claims and _only_measures(script, prose, text))):
         return False
     has_values = any(not claim.raised and not claim.in_prose for claim in claims)
     if script and has_values and title.startswith("DOC:"):  # where NumPy files results that surprise
@@ -194,6 +199,10 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     # With too little to judge by, asking for a script helps more than turning the report away.
     words = len(prose.split())
     return bool(script or claims) or words < MIN_WORDS_TO_JUDGE or len(_ENGLISH.findall(prose)) < words / 20
+
+
+def _only_measures(script: str, prose: str, text: str) -> bool:
+    return bool(_MEASURES.search(text) and _VALUES_ARE_FINE.search(prose)) and not _COMPARING_CODE.search(script)
 
 
 def _shows_only_strides(script: str) -> bool:

@@ -415,3 +415,9 @@ def test_a_missing_integer_kernel_is_cured_by_another_integer_type(judge, torch_
     raised = torch_probe(script).raised
     verdict = judge("It raises.", script, f"{raised.type}: {raised.message}", framework="torch")
     assert top(verdict) == ("unsupported-dtype", "confirmed")
+
+
+def test_integers_that_wrap_inside_a_function_of_floats(judge):
+    script = "y = np.array([100, 120], 'int8')\nprint(np.trapezoid(y), np.trapezoid(y.tolist()))"
+    verdict = judge("They should agree.", script, "-18.0 110.0", framework="numpy")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("overflow", "trapezoid")

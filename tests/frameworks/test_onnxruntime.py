@@ -1,5 +1,6 @@
 import pytest
 
+from repro.experiment.respelling import FLOAT32, respelled
 from tests.support.probing import printed_json
 
 PRELUDE = """
@@ -105,3 +106,13 @@ def test_a_power_of_integers_must_be_exact_where_it_fits(run, exponent, is_wrong
         f"show(power.run(None, {{'a': np.array([3]), 'b': np.array([{exponent}])}})[0])"
     )
     assert bool(run(script, audit="values").fault) is is_wrong
+
+
+def test_a_node_that_fails_as_it_runs_is_named_and_its_text_can_be_retyped(run):
+    script = (
+        "add = session('g (float16[2] a, int64[1,1] i, float16[1] u) => (float16[2] y) '\n"
+        "              '{ y = ScatterND<reduction = \"add\">(a, i, u) }')\n"
+        "show(add.run(None, {'a': np.ones(2, 'float16'), 'i': np.array([[1]]), 'u': np.ones(1, 'float16')})[0])"
+    )
+    assert run(script).raised.operator == "ScatterND"
+    assert printed_json(run(respelled(script, FLOAT32))) == [[1, 2]]

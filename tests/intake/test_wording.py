@@ -432,3 +432,11 @@ def test_a_count_of_compilations_is_a_cost():
 def test_strides_are_no_computed_value(shown, numerical):
     script = f"import torch\nx = torch.ones(2, 3).T.relu()\nprint({shown})"
     assert read("It prints `(1, 3)`.", script=script).numerical is numerical
+
+
+@pytest.mark.parametrize(
+    ("words", "numerical"), [("The values are identical.", False), ("The values are correct only in float64.", True)]
+)
+def test_a_timed_script_whose_values_are_fine(words, numerical):
+    script = "import time, torch\nstart = time.time()\ny = torch.ones(3).cumsum(0)\nprint(y, time.time() - start)"
+    assert read(words, "Huge discrepancy in cumsum", script).numerical is numerical

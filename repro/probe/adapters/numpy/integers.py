@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,14 @@ CAN_WRAP = GEMMS | frozenset(
     prod ptp cross nansum nanprod nancumsum ediff1d lcm add.accumulate multiply.accumulate add.outer subtract.outer
     multiply.outer square subtract sum trace add.reduce multiply.reduce""".split()  # noqa: SIM905
 )
+# Their result is a float, but they add or subtract the integers first.
+WRAP_INSIDE = ("trapezoid", "trapz", "percentile", "quantile", "nanpercentile", "nanquantile")
 
 
 def unwrapped(operation: Operation, result: Any) -> Any:
     """The true result, if `result` wrapped around; else None."""
+    if operation.name in WRAP_INSIDE:
+        return _from_floats(operation, result)
     is_integer = isinstance(result, PLAIN_ARRAYS) and result.dtype.kind in "iu"
     if not is_integer or operation.name not in CAN_WRAP or operation.writes_in_place:
         return None
@@ -32,6 +37,16 @@ def unwrapped(operation: Operation, result: Any) -> Any:
             return _run_in(operation, np.int64 if np.abs(rough).max() < 2.0**62 else object)
     except (TypeError, ValueError, OverflowError):
         return None
+
+
+def _from_floats(operation: Operation, result: Any) -> Any:
+    if not any(array.dtype.kind in "iu" for array in operation.arrays):
+        return None
+    with contextlib.suppress(TypeError, ValueError), np.errstate(all="ignore"):
+        true_result = _run_in(operation, np.float64)
+        if not np.allclose(result, true_result, rtol=0.01, atol=0.5, equal_nan=True):
+            return true_result
+    return None
 
 
 def _run_in(operation: Operation, dtype: Any) -> Any:

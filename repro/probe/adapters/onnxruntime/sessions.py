@@ -21,6 +21,7 @@ FLOAT_TYPES = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor
 ELEMENT_TYPES = {1: "float32", 10: "float16", 11: "float64", 16: "bfloat16"}
 MAX_EXAMINED_SESSIONS = 8
 NO_KERNEL = re.compile(r"Could not find an implementation for (?:the node \S*:)?(\w+)")
+FAILED_NODE = re.compile(r"while running (\w+) node")
 MIXED_TYPES = "Type Error"  # as when weights were widened, and the declared inputs were not
 
 
@@ -116,7 +117,12 @@ class Sessions:
         opened, feeds = session.opened, input_feed
         if "widen" in self._context.options:
             feeds = _in_declared_types(session, input_feed)
-        outputs = self._run(session, output_names, feeds, run_options)
+        try:
+            outputs = self._run(session, output_names, feeds, run_options)
+        except Exception as error:
+            failed = FAILED_NODE.search(str(error))
+            self._context.failed_operator = failed and failed[1]
+            raise
         if opened.model is None:
             return outputs
         names = list(output_names or [each.name for each in session.get_outputs()])
