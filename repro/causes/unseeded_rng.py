@@ -6,6 +6,7 @@ from repro.causes.base import Case, Judgement, Shown, still_wrong
 from repro.experiment.cell import Role
 from repro.experiment.symptom.base import rounding_level
 from repro.experiment.symptom.varying import VaryingPasses
+from repro.experiment.tally import Tally
 from repro.frameworks.base import SAME_SEED, SEEDED_TOGETHER
 from repro.verdict import CauseId, Confidence
 
@@ -29,6 +30,7 @@ def judge(case: Case) -> Judgement:
     if case.evidence.report.results_differ and _passes_differ_widely(case):
         switches += case.evidence.switches(Role.REDRAW)
     cure, tried = case.evidence.first_cure(case.anchor, switches)
+    cure = cure or _cured_outside_the_graph(case)
     if cure is None:
         return still_wrong([tally for tally in tried if tally.label != SEEDED_TOGETHER.label])
     switch = cure.cell.switches[-1]
@@ -44,6 +46,14 @@ def judge(case: Case) -> Judgement:
     return Shown(
         (case.cure(cure),), Confidence.SUSPECTED if only_dropout else at_most, operator, case.line_of(operator)
     )
+
+
+def _cured_outside_the_graph(case: Case) -> Tally | None:
+    """No switch reaches a draw inside a traced graph. Running eagerly must not be the cure by itself."""
+    reseeds, graphs = case.evidence.switches(Role.RESEED)[:1], case.evidence.switches(Role.GRAPH)[:1]
+    if not reseeds or not graphs or not case.anchor.steady or not case.evidence.test(case.anchor, graphs)[0].persists:
+        return None
+    return case.evidence.first_cure(case.anchor, [reseeds[0].narrowed(graphs[0].label, **graphs[0].options)])[0]
 
 
 def _may_hide_a_rare_fault(case: Case, operator: str | None, calls: int) -> bool:

@@ -421,3 +421,9 @@ def test_integers_that_wrap_inside_a_function_of_floats(judge):
     script = "y = np.array([100, 120], 'int8')\nprint(np.trapezoid(y), np.trapezoid(y.tolist()))"
     verdict = judge("They should agree.", script, "-18.0 110.0", framework="numpy")
     assert (top(verdict)[0], verdict.causes[0].operator) == ("overflow", "trapezoid")
+
+
+def test_dropout_inside_a_traced_model(judge):
+    script = "net, x = nn.Dropout(0.5), torch.ones(99)\ntraced = torch.jit.trace(net, x, check_trace=False)\n"
+    script += "print('gap', (net(x) - traced(x)).abs().max().item())"
+    assert top(judge("They should agree.", script, "gap 2.0", framework="torch"))[0] == "unseeded-rng"
