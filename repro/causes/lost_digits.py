@@ -13,6 +13,7 @@ from repro.verdict import Confidence, State
 # Of the gap. Several calls may each make a part of it.
 ENOUGH_SHARE = 0.2
 BUDGET_SHARE = 0.1
+MANY_LOST = 0.1
 
 
 def where_digits_are_lost(case: Case, wide: Tally, worst: Check) -> Shown | None:
@@ -36,7 +37,7 @@ def where_digits_are_lost(case: Case, wide: Tally, worst: Check) -> Shown | None
             doubt = "With every call left in its own type the gap is still gone, so float64 may cure something else."
             return Shown((doubt,), Confidence.SUSPECTED)
         return Shown((sentence,)) if was_tried else None
-    underflows = {(each.operator, each.line) for each in case.audit().checks if each.status == "underflow"}
+    underflows = {(each.operator, each.line) for each in case.audit().checks if each.lost_share >= MANY_LOST}
     if (site.operator, site.line) in underflows and not case.is_noise:
         doubt = (
             f"The gap comes from `{site.operator}`, which loses values to zero, so the type's range may be at fault."

@@ -7,7 +7,7 @@ from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe
 from repro.experiment.cell import Role
 from repro.experiment.respelling import INT64, retyping
 from repro.experiment.run import ROUNDOFF, Check, Run, Site
-from repro.experiment.symptom.base import rounding_level
+from repro.experiment.symptom.base import compared_gap, rounding_level
 from repro.experiment.symptom.printed import rows_of
 from repro.experiment.tally import Tally
 from repro.verdict import CauseId, Confidence, State
@@ -19,6 +19,8 @@ EXPLANATION = (
 )
 WORKAROUND = "Run the operator in a wider type, or rescale its input."
 TOTAL_LOSS = 0.9
+STRAY_SHARE = 0.001
+BEYOND_UNDERFLOW = 1e-5  # of the largest element
 MAX_INTEGER_SITES = 8
 IN_PLACE = re.compile(r"[-+*]=")
 MEANT_TO_WRAP = re.compile(r"\^|<<|>>|& ?0x|hash|lcg|fnv|crc|checksum", re.IGNORECASE)
@@ -176,7 +178,11 @@ def _out_of_range(case: Case, audited: Run) -> Check | None:
         return audited.fault if audited.fault.status == "range" else None
     # Harmless underflow is everywhere. It counts only where the result is lost whole, or turns into NaN or inf.
     lost = case.is_not_finite or (case.anchor.tally.readings[0].relative or 0) >= TOTAL_LOSS
-    return audited.first_check("underflow") if lost and not audited.first_check("stalled") else None
+    found = audited.first_check("underflow") if lost and not audited.first_check("stalled") else None
+    # A printed gap is "lost whole" beside zero too. A stray element does not make the gap between two tensors.
+    compared = compared_gap(case.anchor.tally.runs[0]) or 0
+    is_stray = max((check.lost_share for check in audited.checks), default=0) < STRAY_SHARE
+    return None if is_stray and not case.is_not_finite and BEYOND_UNDERFLOW < compared < TOTAL_LOSS else found
 
 
 def _integer_overflow(case: Case, wide: Tally) -> Shown:

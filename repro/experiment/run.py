@@ -64,6 +64,7 @@ class Check(Value):
     dtype: FloatType
     shapes: tuple[tuple[int, ...], ...] = ()
     error: float = 0
+    lost_share: float = 0  # of the result's elements, where they underflow
     allowed: float = 0
     overall: float | None = None  # the error against the whole result's size, where `error` is one element's
     against: Name = ""

@@ -134,3 +134,12 @@ def test_a_constant_that_does_not_fit_is_an_overflow(judge, torch_probe):
     script = "torch.ones(2).half().masked_fill(torch.tensor([True, False]), -1e9)"
     verdict = judge("It raises.", script, f"RuntimeError: {torch_probe(script).raised.message}", framework="torch")
     assert (top(verdict), verdict.causes[0].operator) == (("overflow", "confirmed"), "masked_fill")
+
+
+def test_a_stray_underflow_does_not_explain_a_gap_between_whole_tensors(judge):
+    script = (
+        "x = torch.linspace(10, 11, 5000)\nx[0] = -1e-4\n"
+        "err = ((x.half() ** 2)[1:] - 110 - ((x**2)[1:] - 110)).abs()\n"
+        "print('max err', err.max().item(), 'mean', err.mean().item())"
+    )
+    assert top(judge("I expected less.", script, "max err 0.11 mean 0.043", framework="torch"))[0] == "rounding"

@@ -68,6 +68,7 @@ def check_forward(call: Call) -> dict[str, Any]:
     check = {"error": float(found.max()), "allowed": allowed, "against": against}
     if found.max() <= allowed:
         status = _benign_status(call, truth)
+        check["lost_share"] = float(_lost_to_zero(call, truth).mean()) if status == "underflow" else 0.0
         return dict(check, status=status, past_edge=status == "not-finite" and _is_just_past_edge(call, exact))
     if call.may_differ:
         return {"status": "unchecked"}
@@ -111,8 +112,12 @@ def _benign_status(call: Call, truth: Array) -> str:
     got = call.outputs[0]
     if not np.isfinite(got).all() and _has_finite_inputs(call):
         return "not-finite"
-    lost = (got == 0) & (truth != 0) & (np.abs(truth) < FORMATS[call.working_type].smallest_normal)
-    return "underflow" if call.output_dtypes[0] in FORMATS and lost.any() else "ok"
+    return "underflow" if call.output_dtypes[0] in FORMATS and _lost_to_zero(call, truth).any() else "ok"
+
+
+def _lost_to_zero(call: Call, truth: Array) -> Array:
+    is_tiny = (truth != 0) & (np.abs(truth) < FORMATS[call.working_type].smallest_normal)
+    return np.asarray((call.outputs[0] == 0) & is_tiny)
 
 
 def _is_just_past_edge(call: Call, exact: Callable[[Sequence[Array]], Array]) -> bool:
