@@ -91,7 +91,7 @@ def _in_operator(case: Case, check: Check) -> Judgement:
         return blame(check, *sentences, "It has no float64 kernel to try.", at_most=Confidence.LIKELY)
     if cure is None and (case.evidence.symptom.knows_right or check.status != "range"):
         return _not_cured(tried)
-    if check.result_fits and (other := case.first_cure(Role.BACKEND)[0]):
+    if other := _cured_in_the_same_type(case, check):
         return Excluded(f"the same type is enough with {other.label}")
     if cure and case.evidence.symptom.needs_audit and _prints_alike(case, cure):
         return Excluded(f"`{check.operator}` leaves its type's range, but float64 prints the same figures")
@@ -101,6 +101,14 @@ def _in_operator(case: Case, check: Check) -> Judgement:
         return blame(check, *sentences, doubt, at_most=Confidence.SUSPECTED)
     accumulator = case.first_cure(Role.ACCUMULATOR)[0]
     return blame(check, *sentences, workaround=accumulator.cell.switches[-1].workaround if accumulator else "")
+
+
+def _cured_in_the_same_type(case: Case, check: Check) -> Tally | None:
+    """No path can mend a result that does not fit, unless another fault had spoilt the operator's inputs."""
+    if check.status != "range":
+        return None
+    roles = (Role.BACKEND,) if check.result_fits else (Role.LAYOUT, Role.BACKEND)
+    return case.first_cure(*roles)[0]
 
 
 def _prints_alike(case: Case, wide: Tally) -> bool:

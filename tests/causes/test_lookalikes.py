@@ -143,3 +143,17 @@ def test_a_stray_underflow_does_not_explain_a_gap_between_whole_tensors(judge):
         "print('max err', err.max().item(), 'mean', err.mean().item())"
     )
     assert top(judge("I expected less.", script, "max err 0.11 mean 0.043", framework="torch"))[0] == "rounding"
+
+
+def test_weights_that_a_backend_scrambled_are_not_an_overflow(judge):
+    # The large weights meet only small inputs, until MKLDNN reorders the view in place.
+    script = (
+        "data, weights = np.ones((2, 16, 7, 7)), np.ones((32, 16, 3, 3))\n"
+        "data[:, ::2], weights[:, 1::2] = 1e25, 1e25\n"
+        "x, bank = mx.nd.array(data), mx.nd.array(weights)\n"
+        "for _ in range(3):\n"
+        "    y = mx.nd.Convolution(x, bank[16:32], kernel=(3, 3), num_filter=16, no_bias=True)\n"
+        "    print('largest', y.asnumpy().max())"
+    )
+    verdict = judge("Later calls give inf.", script, "largest 1.44e+27\nlargest inf\nlargest inf")
+    assert top(verdict)[0] == "backend"
