@@ -61,16 +61,38 @@ def _with_fills(case: Case, fills: list[Switch]) -> Judgement:
     wrong = sum(reading.state in (State.SHOWS, State.OTHER) for reading in large.readings)
     if wrong < count and zeros.signatures & large.signatures:
         return None
-    audited = evidence.audit(cells[1])
+    return _by_audit(case, zeros, large)
+
+
+def _by_audit(case: Case, zeros: Tally, large: Tally) -> Shown | None:
+    """The fills give different results. The audit may see which buffer is the reason."""
+    audited = case.evidence.audit(large.cell)
     check = audited.first_check("unwritten") or audited.fault
     if not check and not case.anchor.steady and len(large.signatures) > 1:
         return None  # a fault that comes and goes can mimic this by chance
     results = f"With zeros: {case.result(zeros)}. With large numbers: {case.result(large)}."
+    if not audited.first_check("unwritten"):
+        if _only_the_audit_differs(case, zeros, large):
+            return None
+        if case.anchor.steady and _varies_after_all(case, zeros.cell):
+            doubt = f"{results} But runs with zeros differ from each other too, so that may be chance."
+            return blame(check, doubt, at_most=Confidence.SUSPECTED)
     sentences = [f"The result follows what new memory holds. {results}"]
     if check:
         unwritten = f"{describe(check)} keeps what its buffer held before."
         sentences.append(unwritten if check.status == "unwritten" else describe_fault(check))
     return blame(check, *sentences) if check else _without_check(case, sentences)
+
+
+def _only_the_audit_differs(case: Case, zeros: Tally, large: Tally) -> bool:
+    """The audit calls an operator on inputs of its own, where it may race although the script's call does not."""
+    printed = zeros.runs[0].outputs
+    return case.evidence.symptom.needs_audit and zeros.persists and bool(printed) and printed == large.runs[0].outputs
+
+
+def _varies_after_all(case: Case, zeroed: Cell) -> bool:
+    """A result with few possible values often looks steady in two runs."""
+    return len(case.evidence.tally([zeroed.but(repeat=number) for number in range(RUNS_WHEN_VARYING)]).signatures) > 1
 
 
 def _without_check(case: Case, sentences: list[str]) -> Shown:
