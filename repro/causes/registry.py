@@ -26,6 +26,7 @@ from repro.causes import (
     uninitialized_memory,
     unseeded_rng,
     unsupported_dtype,
+    untrue_gradient,
 )
 from repro.causes.base import Case, Judgement
 from repro.verdict import CauseId
@@ -59,6 +60,7 @@ IN_ORDER: tuple[CauseModule, ...] = (
     truncation,
     chosen_kernel,
     integer_kernel,
+    untrue_gradient,
     separate_weights,
 )
 CAUSES = {cause.ID: cause for cause in reversed(IN_ORDER)}

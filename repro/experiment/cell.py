@@ -21,6 +21,7 @@ class Role(StrEnum):
     GEMM_OFF = "gemm-off"
     BACKEND = "backend"
     PLAIN_KERNEL = "plain-kernel"  # where the script itself asks for a special one
+    TRUE_GRADIENT = "true-gradient"  # where a gradient is by design not the slope of the result
     SYNCHRONOUS = "synchronous"
     THREADED = "threaded"
     THREADS = "threads"

@@ -70,6 +70,13 @@ DETERMINISTIC = by_option(
     "deterministic",
     workaround="Call `torch.use_deterministic_algorithms(True)`.",
 )
+TRUE_CTC_GRADIENT = by_option(
+    "CTC differentiated as it computes",
+    Role.TRUE_GRADIENT,
+    "true_gradient",
+    workaround="Its gradient is right only straight after `log_softmax`. For other scores, take the loss of "
+    "`scores.log_softmax(-1)`, and subtract `scores.logsumexp(-1)` summed over each input's frames.",
+)
 ONE_THREAD = by_option("one thread", Role.THREADS, "one_thread", workaround="Call `torch.set_num_threads(1)`.")
 
 
@@ -106,6 +113,7 @@ class PyTorch(Framework):
             *_backends(situation),
             *held_to_avx2(situation, "vector width", eagerly, ATEN_CPU_CAPABILITY="avx2", ONEDNN_MAX_CPU_ISA="AVX2"),
             *retyping(situation.report.script or "", PLAIN_OPTIMISERS, Role.PLAIN_KERNEL, "Use the plain optimiser."),
+            *([TRUE_CTC_GRADIENT] if "ctc_loss" in situation.trace.operators else []),
             *_layouts(situation),
             *_graphs(situation),
             *_randomness(situation),

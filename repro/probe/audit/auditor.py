@@ -11,6 +11,7 @@ from ..context import Context
 from ..formats import FORMATS
 from .backward import check_backward
 from .call import Call
+from .formula import formula_fault
 from .forward import check_forward
 from .repeats import check_gradients_repeatable, check_repeatable
 
@@ -34,7 +35,10 @@ class Auditor:
 
     def check(self, call: Call) -> bool:
         """Check the result now. True if the call's gradients will be checked too, so its `head` is worth catching."""
-        if not call.outputs[0].size or not (call.float_inputs or call.output_dtypes[0] in FORMATS):
+        if not call.outputs[0].size:
+            return False
+        if not (call.float_inputs or call.output_dtypes[0] in FORMATS):
+            self._check_whole_numbers(call)
             return False
         signature = (call.operator, call.line, tuple(call.dtypes), tuple(values.shape for values in call.inputs))
         if signature in self._seen and self._spent > CHECK_ALL_SECONDS and np.isfinite(call.outputs[0]).all():
@@ -49,6 +53,14 @@ class Auditor:
             return False
         self._awaiting_backward.append(call)
         return True
+
+    def _check_whole_numbers(self, call: Call) -> None:
+        """Nothing rounds here, so only a fault is worth recording."""
+        started = time.monotonic()
+        fault = formula_fault(call, call.inputs) if self._spent < CHECK_ALL_SECONDS else None
+        self._spent += time.monotonic() - started
+        if fault:
+            self.record(call, "forward", fault)
 
     def finish(self) -> None:
         if "backward" in self._context.features:

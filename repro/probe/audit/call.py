@@ -38,6 +38,10 @@ class Call:
         return [index for index, dtype in enumerate(self.dtypes) if dtype in FORMATS]
 
     @property
+    def has_finite_inputs(self) -> bool:
+        return all(np.isfinite(self.inputs[index]).all() for index in self.float_inputs)
+
+    @property
     def working_type(self) -> str:
         """The narrowest float type that the call reads or writes."""
         names = [name for name in self.dtypes + self.output_dtypes[:1] if name in FORMATS]
@@ -62,6 +66,10 @@ class Call:
 
     def reference(self, inputs: Sequence[Array]) -> Array | None:
         """The first output from float64 inputs, by code that is not the framework's; None if there is none."""
+        return None
+
+    def formula(self, inputs: Sequence[Array]) -> Array | None:
+        """As `reference`, but good only to a few digits, and masked where it has no opinion. May raise."""
         return None
 
     def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:

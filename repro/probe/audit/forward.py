@@ -10,6 +10,7 @@ import numpy as np
 from ..formats import FORMATS, Array, largest_magnitude, round_to
 from .bounds import allowed_error, error_scale, errors, is_residue, lost_beside_one, replay_gives, sequential_sums
 from .call import Call
+from .formula import formula_fault
 from .special import reference_name
 
 # float64 kernels take their scalar arguments as float32.
@@ -31,6 +32,10 @@ def widened(call: Call) -> list[Array]:
 def check_forward(call: Call) -> dict[str, Any]:
     inputs = widened(call)
     independent = call.reference(inputs)
+    return (formula_fault(call, inputs) if independent is None else None) or _check_bounds(call, inputs, independent)
+
+
+def _check_bounds(call: Call, inputs: list[Array], independent: Array | None) -> dict[str, Any]:
     wide = None
     with contextlib.suppress(Exception):
         wide = call.compute(inputs, wide=True)[0].astype(np.float64)
@@ -72,7 +77,7 @@ def check_forward(call: Call) -> dict[str, Any]:
         return dict(check, status=status, past_edge=status == "not-finite" and _is_just_past_edge(call, exact))
     if call.may_differ:
         return {"status": "unchecked"}
-    check["odd_inputs"] = not _has_finite_inputs(call)
+    check["odd_inputs"] = not call.has_finite_inputs
     check["overall"] = float(errors(got, truth, float(np.max(scale))).max())
     if independent is not None and wide is not None and errors(wide, truth, scale).max() > allowed:
         return dict(check, status="wrong", wrong_in_float64=True)
@@ -103,14 +108,10 @@ def _longest_sum(call: Call) -> int:
     return max(max(values.size // call.outputs[0].size, *values.shape, 1) for values in call.inputs or call.outputs)
 
 
-def _has_finite_inputs(call: Call) -> bool:
-    return all(np.isfinite(call.inputs[index]).all() for index in call.float_inputs)
-
-
 def _benign_status(call: Call, truth: Array) -> str:
     """Right by the rules of floating point, and still worth naming: the first NaN, or a value lost to zero."""
     got = call.outputs[0]
-    if not np.isfinite(got).all() and _has_finite_inputs(call):
+    if not np.isfinite(got).all() and call.has_finite_inputs:
         return "not-finite"
     return "underflow" if call.output_dtypes[0] in FORMATS and _lost_to_zero(call, truth).any() else "ok"
 
@@ -145,7 +146,7 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
     sums = [np.abs(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
     broken = not np.isfinite(call.outputs[0]).all() or bool(((call.outputs[0] == 0) & (truth != 0)).any())
     too_large = max(powers + sums, default=0) > limits.largest or max(sizes, default=0) > np.log(limits.largest)
-    too_large |= bool(np.isinf(call.outputs[0]).any()) and _has_finite_inputs(call)
+    too_large |= bool(np.isinf(call.outputs[0]).any()) and call.has_finite_inputs
     too_small = any(0 < size < limits.smallest_normal**0.5 for size in sizes)
     if not broken or not (too_large or too_small):
         return False

@@ -16,14 +16,25 @@ import numpy as np
 
 from ...audit.bounds import error_scale, errors
 from ...audit.call import Call
-from ...formats import FORMATS, Array
-from .programs import is_concrete, to_numpy, type_name, x64
+from ...formats import FORMATS, Array, largest_magnitude
+from .programs import as_reals, is_concrete, real_type_name, to_numpy, x64
 
 # Elsewhere JAX departs from NumPy on purpose: in indices out of bounds, in cut-offs, and in the signs of factors.
-NUMPY_FUNCTIONS = """average convolve corrcoef correlate cov cumprod cumsum gradient i0 interp mean median nanmean
-    nanmedian nanpercentile nanquantile nanstd nansum nanvar percentile polyval prod quantile sinc std sum trapezoid
-    var""".split()  # noqa: SIM905
-LINALG_FUNCTIONS = ("det", "norm")
+FOLLOWED = {
+    "jax.numpy": """angle average convolve corrcoef correlate cov cross cumprod cumsum diff ediff1d geomspace gradient
+        i0 interp kron linspace logspace max mean median min nancumprod nancumsum nanmax nanmean nanmedian nanmin
+        nanpercentile nanprod nanquantile nanstd nansum nanvar pad percentile polyadd polyder polyint polysub polyval
+        prod ptp quantile sinc sort std sum trace trapezoid unwrap vander var""",
+    "jax.numpy.linalg": "det matrix_norm matrix_power norm svdvals vector_norm",
+    "jax.scipy.fft": "dct dctn idct idctn",
+    "jax.scipy.integrate": "trapezoid",
+    "jax.scipy.linalg": "block_diag expm",
+    "jax.scipy.signal": "convolve convolve2d correlate correlate2d csd detrend fftconvolve istft stft welch",
+    "jax.scipy.special": None,  # every function
+    "jax.scipy.stats": None,
+}
+SIGNALS = "scipy.signal"
+WIDEST = {"f": np.float64, "c": np.complex128}
 MAX_ELEMENTS = 100_000
 # Far above what two sound float64 algorithms differ by.
 WRONG = 1e-5
@@ -35,10 +46,10 @@ Function = Callable[..., Any]
 def _namesakes(module: str) -> dict[int, tuple[str, str, str]]:
     """By the function's id: the other library's module, the path within it, and the name to show."""
     members, other = vars(sys.modules[module]), module.replace("jax.", "", 1)
+    listed = FOLLOWED[module]
+    names = [name for name in members if listed is None or name in listed.split()]
     if module == "jax.numpy":
-        names = [name for name in members if name in NUMPY_FUNCTIONS or isinstance(vars(np).get(name), np.ufunc)]
-    else:
-        names = [name for name in members if module != "jax.numpy.linalg" or name in LINALG_FUNCTIONS]
+        names += [name for name in members if isinstance(vars(np).get(name), np.ufunc)]
     found = {}
     for name in (name for name in names if not name.startswith("_")):
         if callable(members[name]):
@@ -56,7 +67,7 @@ class LibraryFunction:
 
     @classmethod
     def of(cls, function: Function) -> LibraryFunction | None:
-        for module in ("jax.numpy", "jax.numpy.linalg", "jax.scipy.special", "jax.scipy.stats"):
+        for module in FOLLOWED:
             found = _namesakes(module).get(id(function)) if module in sys.modules else None
             if found:
                 return cls(function, *found)
@@ -68,35 +79,50 @@ class LibraryFunction:
             return self._fault(arguments, keywords, result)
         return None
 
+    def _namesake(self) -> Any:
+        module: Any = importlib.import_module(self._module)
+        if self._path == "bessel_jn":  # every order up to v
+            return lambda z, *, v, n_iter=None: np.stack([module.jv(order, z) for order in range(v + 1)])
+        return functools.reduce(getattr, self._path.split("."), module)
+
+    def _main_part(self, result: Any) -> Any:
+        """A spectrum comes after its times and frequencies."""
+        return result[-1] if self._module == SIGNALS and isinstance(result, tuple) else result
+
     def _fault(self, arguments: tuple[Any, ...], keywords: dict[str, Any], result: Any) -> tuple[Call, Any] | None:
         leaves, tree = jax.tree_util.tree_flatten((arguments, keywords))
         places = [at for at, each in enumerate(leaves) if isinstance(each, (jax.Array, np.ndarray, np.generic, float))]
-        if "dtype" in keywords or not is_concrete(result) or type_name(result) not in FORMATS:
+        result = self._main_part(result)
+        if "dtype" in keywords or not is_concrete(result) or real_type_name(result) not in FORMATS:
             return None
         arrays = [to_numpy(leaves[at]) for at in places]
-        if sum(each.size for each in arrays) > MAX_ELEMENTS or any(each.dtype.kind == "c" for each in arrays):
+        is_complex = any(each.dtype.kind == "c" for each in arrays)
+        # On a branch cut or at inf, libraries give what they please.
+        if sum(each.size for each in arrays) > MAX_ELEMENTS or (is_complex and self._module != SIGNALS):
             return None
         floats = [at for at, each in enumerate(arrays) if each.dtype.kind == "f"]
-        wide = [each.astype(np.float64) if at in floats else each for at, each in enumerate(arrays)]
+        wide = [each.astype(WIDEST.get(each.dtype.kind, each.dtype)) for each in arrays]
 
         def through(function: Function, values: Any) -> Array:
             given = dict(zip(places, values))
             positional, named = tree.unflatten([given.get(at, leaf) for at, leaf in enumerate(leaves)])
-            return np.asarray(function(*positional, **named), dtype=np.float64)
+            return as_reals(np.asarray(self._main_part(function(*positional, **named)))).astype(np.float64)
 
-        namesake: Any = functools.reduce(getattr, self._path.split("."), importlib.import_module(self._module))
-        exact = functools.partial(through, namesake)
-        truth = exact(wide)
+        exact = functools.partial(through, self._namesake())
+        truth, got = exact(wide), as_reals(result)
         # The libraries may differ on what to give outside a function's domain.
-        if truth.shape != result.shape or not np.isfinite(truth).any():
+        if not np.isfinite(truth).any() or (truth.shape != got.shape and self._module != SIGNALS):
             return None
-        scale = error_scale(exact, wide, floats, truth) + FORMATS[type_name(result)].smallest_normal
-        with x64(True):
-            in_float64 = errors(through(self._function, wide), truth, scale)
-        found = np.where(np.isfinite(truth) & (in_float64 > WRONG), errors(to_numpy(result), truth, scale), 0)
+        found = np.ones(1)
+        if truth.shape == got.shape:
+            scale = error_scale(exact, wide, floats, truth) + FORMATS[real_type_name(result)].smallest_normal
+            scale = scale + (largest_magnitude(truth) if self._module == SIGNALS else 0)
+            with x64(True):
+                in_float64 = errors(through(self._function, wide), truth, scale)
+            found = np.where(np.isfinite(truth) & (in_float64 > WRONG), errors(got, truth, scale), 0)
         if found.max() <= WRONG:
             return None
-        call = Call(self.name, arrays, [type_name(result)] * len(arrays))
+        call = Call(self.name, arrays, [real_type_name(result)] * len(arrays))
         against = "SciPy" if self._module.startswith("scipy") else "numpy"
         check = {"error": float(found.max()), "allowed": WRONG, "against": against, "wrong_in_float64": True}
         return call, dict(check, status="wrong")

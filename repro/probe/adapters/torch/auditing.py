@@ -7,7 +7,6 @@ import functools
 from collections import Counter
 from typing import Any
 
-import numpy as np
 import torch
 
 from ...audit.auditor import MAX_ELEMENTS, Auditor
@@ -17,6 +16,7 @@ from ...context import Context, script_lines
 from .calls import TorchCall, checked_output, has_float64_twin
 from .derivatives import active_modes, is_differentiated, mark_order, order_of, unwrapped
 from .device import Placement
+from .distributions import Distributions
 from .kinds import COMPARISONS, GRIDS, OWN_GRADIENT, RANDOM_FILLS
 from .operators import (
     Op,
@@ -28,6 +28,7 @@ from .operators import (
     to_numpy,
     type_name,
 )
+from .patches import Patches
 from .positions import faults_by_position
 from .randomness import DRAWS, RANDOM_LAYERS, drops_out
 
@@ -46,16 +47,18 @@ def _has_own_gradient(op: Op) -> bool:
 
 
 class Audit:
-    def __init__(self, context: Context, placement: Placement | None) -> None:
+    def __init__(self, context: Context, placement: Placement | None, patches: Patches) -> None:
         self._context = context
         self.auditor = Auditor(context)
         self._placement = placement
+        self._distributions = Distributions(self.auditor, patches)
         self._derivatives: dict[tuple[Any, ...], tuple[TorchCall, list[int]]] = {}
         self._odd_calls: Counter[tuple[str, int]] = Counter()
         self.order = 0  # of the highest derivative that the script takes through autograd
 
     def finish(self) -> None:
         self.auditor.finish()
+        self._distributions.check()
         for (*_, modes), (call, moving) in self._derivatives.items():
             orders = self.order if self.order > 1 or call.operator in SELF_CONSISTENT else 0
             if modes or orders:
@@ -116,7 +119,7 @@ class Audit:
             call.requests = ["write" if wanted else None for wanted in requests]
         if self.auditor.check(call):
             output.register_hook(lambda gradient: _keep_head(call, gradient))
-        if not all(np.isfinite(call.inputs[index]).all() for index in call.float_inputs):
+        if not call.has_finite_inputs:
             self._check_positions(call)
         return result
 

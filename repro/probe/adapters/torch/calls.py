@@ -13,6 +13,7 @@ from ...audit.derivatives import check_derivatives
 from ...formats import FORMATS, Array
 from .derivatives import CALCULUS
 from .device import Placement
+from .formulas import COMPLEX_FORMULAS, FORMULAS, WHOLE_NUMBER_FORMULAS
 from .kinds import ATTENTION, GRIDS, NO_FLOAT64_TWIN, RNNS, STRUCTURED
 from .operators import (
     HALF_TYPES,
@@ -113,6 +114,21 @@ class TorchCall(Call):
             return reference(name, args[::-1] if reflected else args, kwargs)
         return None
 
+    def formula(self, inputs: Sequence[Array]) -> Array | None:
+        name = self.operator.rstrip("_")
+        is_complex = any(slot.dtype.is_complex for slot in self._slots)
+        known = COMPLEX_FORMULAS if is_complex else FORMULAS if self.float_inputs else WHOLE_NUMBER_FORMULAS
+        if name not in known or getattr(self._function, "__name__", "").startswith("__r"):
+            return None
+
+        def array(slot: Slot) -> Array:
+            values = inputs[slot.position]
+            return values.view(np.complex128)[..., 0] if slot.dtype.is_complex else values
+
+        args, kwargs = map_values(self._arguments, array, Slot)
+        ignored = ("out", "inplace") if kwargs.get("dtype") else ("out", "inplace", "dtype")
+        return _as_reals(FORMULAS[name](*args, **{key: each for key, each in kwargs.items() if key not in ignored}))
+
     def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
         leaves = [self._tensor(*pair, wide) for pair in zip(self._slots, self.inputs)]
         wanted = [index for index, request in enumerate(requests) if request]
@@ -138,6 +154,11 @@ class TorchCall(Call):
 
         point = [tensors[index] for index in moving]
         return check_derivatives(CALCULUS, function, point, modes, lambda nth, way: self.along(moving[nth], way))
+
+
+def _as_reals(values: Any) -> Any:
+    values = np.ma.asarray(values)
+    return np.ma.stack([values.real, values.imag], -1) if np.iscomplexobj(values) else values
 
 
 def _real_device(tensor: Any) -> Any:

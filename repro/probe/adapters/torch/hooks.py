@@ -25,6 +25,7 @@ from .modes import Modes, has_overriding_subclass
 from .operators import Op, Proceed, Tensor, active_transforms, type_name
 from .randomness import Randomness, seed_generators
 from .substitutes import load_data_in_this_process, substitute_pretrained
+from .true_gradient import true_gradient_layer
 from .widening import Widener, disable_gradient_scalers
 
 
@@ -40,7 +41,7 @@ class Hooks:
         self.modes = Modes(lambda op: self._run(op))
         self._placement = Placement() if context.poses_gpu else None
         self.widener = Widener(context)
-        self._audit = Audit(context, self._placement) if options.get("audit") else None
+        self._audit = Audit(context, self._placement, self.modes.patches) if options.get("audit") else None
         substitute_pretrained(context)
         load_data_in_this_process(context)
         if "widen" in options:
@@ -81,6 +82,7 @@ class Hooks:
             placement and placement.layer,
             placement and "widen" not in options and functools.partial(autocast_layer, placement),
             self._trace,
+            "true_gradient" in options and functools.partial(true_gradient_layer, self._context),
             Randomness(self._context).layer,
             "integers" in options and self.widener.integer_layer,
             "widen" in options and self.widener.layer,

@@ -10,6 +10,7 @@ import numpy as np
 from ...audit import references as textbook
 from ...audit.special import special_function
 from ...formats import Array
+from .formulas.arguments import axes_of, per_axis
 
 NUMPY_NAMES = {
     **{name: f"arc{name[1:]}" for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh")},
@@ -41,11 +42,6 @@ def _linear(input: Array, weight: Array, bias: Any = None) -> Any:
     return input @ weight.T + (0 if bias is None else bias)
 
 
-def _per_axis(value: Any, count: int) -> list[int]:
-    values = [int(each) for each in np.atleast_1d(value)]
-    return values * count if len(values) == 1 else values
-
-
 def _with_bias(result: Array, bias: Any) -> Any:
     return result if bias is None else result + bias.reshape(-1, *[1] * (result.ndim - 2))
 
@@ -53,7 +49,7 @@ def _with_bias(result: Array, bias: Any) -> Any:
 def _convolution(
     input: Array, weight: Array, bias: Any = None, stride: Any = 1, padding: Any = 0, dilation: Any = 1, groups: int = 1
 ) -> Any:
-    stride, padding, dilation = (_per_axis(each, weight.ndim - 2) for each in (stride, padding, dilation))
+    stride, padding, dilation = (per_axis(each, weight.ndim - 2) for each in (stride, padding, dilation))
     image = input if input.ndim == weight.ndim else input[None]
     return _with_bias(textbook.convolution(image, weight, stride, padding, dilation, groups), bias)
 
@@ -69,7 +65,7 @@ def _transposed_convolution(
     dilation: Any = 1,
 ) -> Any:
     stride, padding, dilation, extra = (
-        _per_axis(each, weight.ndim - 2) for each in (stride, padding, dilation, output_padding)
+        per_axis(each, weight.ndim - 2) for each in (stride, padding, dilation, output_padding)
     )
     image = input if input.ndim == weight.ndim else input[None]
     return _with_bias(textbook.transposed_convolution(image, weight, stride, padding, dilation, groups, extra), bias)
@@ -77,7 +73,7 @@ def _transposed_convolution(
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     def reduce(input: Array, dim: Any = None, keepdim: bool = False) -> Any:
-        return function(input, axis=(tuple(dim) or None) if isinstance(dim, (list, tuple)) else dim)
+        return function(input, axis=axes_of(dim))
 
     return reduce
 
@@ -104,7 +100,7 @@ def _average_pool(
 ) -> Any:
     if ceil_mode or divisor_override:
         raise ValueError("no reference for this form")
-    kernel, stride, padding = (_per_axis(each, axes) for each in (kernel_size, stride or kernel_size, padding))
+    kernel, stride, padding = (per_axis(each, axes) for each in (kernel_size, stride or kernel_size, padding))
     return textbook.pooling(input, "avg", kernel, stride, padding, count_include_pad)
 
 
@@ -114,8 +110,7 @@ def _spread(function: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         if isinstance(dim, bool):  # the old form, with no axis
             dim, unbiased = None, dim
-        axis = (tuple(dim) or None) if isinstance(dim, (list, tuple)) else dim
-        return function(input, axis=axis, ddof=int(unbiased) if correction is None else correction)
+        return function(input, axis=axes_of(dim), ddof=int(unbiased) if correction is None else correction)
 
     return spread
 
