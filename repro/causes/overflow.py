@@ -4,6 +4,7 @@ import math
 import re
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe
+from repro.causes.unseen_range import out_of_range_unseen
 from repro.experiment.cell import Role
 from repro.experiment.respelling import INT64, retyping
 from repro.experiment.run import ROUNDOFF, Check, Run, Site
@@ -48,7 +49,7 @@ def judge(case: Case) -> Judgement:
         return Shown(("An integer wraps around.", case.cure(retyped)), Confidence.LIKELY)
     audited = case.audit()
     check = _out_of_range(case, audited)
-    return _in_operator(case, check) if check else _in_no_operator(case, audited)
+    return _in_operator(case, check) if check else out_of_range_unseen(case, audited) or _in_no_operator(case, audited)
 
 
 def _typed_sites(case: Case) -> list[Site]:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from repro.causes.base import Case, Excluded, Judgement, blame, describe, still_wrong
+from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, still_wrong
 from repro.causes.distances import both_sides_err_alike, describe_distances, worst_comparison
 from repro.causes.lost_digits import where_digits_are_lost
 from repro.experiment.cell import Role
@@ -43,7 +43,12 @@ def judge(case: Case) -> Judgement:
         wide = case.evidence.reread(tried[0], State.ABSENT)
     if wide is None:
         whole = [tally for tally in tried[:1] if not tally.runs[0].trace.missed]  # else a part stayed narrow
-        return _in_widest_type(case, audited, tried) or _past_an_edge(case, audited, tried) or still_wrong(whole)
+        return (
+            _in_widest_type(case, audited, tried)
+            or _past_an_edge(case, audited, tried)
+            or _with_no_wider_kernel(case, tried)
+            or still_wrong(whole)
+        )
     # float64 also takes other kernels and runs eagerly, so for a large gap its cure is not enough.
     graph_checked = any(check.phase == "graph" and check.status == "ok" for check in audited.checks)
     paths = (
@@ -105,6 +110,16 @@ def _in_widest_type(case: Case, audited: Run, tried: list[Tally]) -> Judgement:
     sentence = f"No operator is out of bounds, and the gap is {figure(gap)} of the values: the last digits of float64."
     advice = f"Compare with a tolerance: the smallest that passes here is `rtol={rounded_up(gap):.0e}`."
     return blame(worst, sentence, at_most=Confidence.LIKELY, workaround=advice) if worst else None
+
+
+def _with_no_wider_kernel(case: Case, tried: list[Tally]) -> Judgement:
+    """float64 cannot shrink a gap that it does not reach. One in the last digits needs no more proof."""
+    missed = tried[0].runs[0].trace.missed if tried else ()
+    if len(missed) != 1 or not case.within_rounding or case.audit().fault or case.anchor.cell.switches:
+        return None
+    gap = figure(case.anchor.tally.readings[0].relative or 0)
+    sentence = f"The gap is {gap} of the values, which their type explains. `{missed[0]}` has no float64 kernel to try."
+    return Shown((sentence,), Confidence.LIKELY, missed[0], case.line_of(missed[0]), _advice(case, stalled=False))
 
 
 def _past_an_edge(case: Case, audited: Run, tried: list[Tally]) -> Judgement:

@@ -12,6 +12,7 @@ class Role(StrEnum):
     """What a switch is for. Causes ask for switches by role, and so need no framework's names."""
 
     WIDER = "wider"  # float64 first, then other ways to widen floats
+    MORE_RANGE = "more-range"  # and fewer digits
     INTEGERS = "integers"  # int64 first, then float types
     ACCUMULATOR = "accumulator"
     TF32 = "tf32"

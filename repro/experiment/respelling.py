@@ -8,6 +8,7 @@ FLOAT32 = {
     **dict.fromkeys(("float16", "bfloat16", "float64"), "float32"),
     **dict.fromkeys(("FLOAT16", "BFLOAT16", "DOUBLE"), "FLOAT"),
 }
+BFLOAT16 = {"float16": "bfloat16", "half": "bfloat16"}
 NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32")
 INT64 = {**dict.fromkeys(NARROW_INTEGERS, "int64"), **dict.fromkeys(map(str.upper, NARROW_INTEGERS), "INT64")}
 INT32 = {"int64": "int32", "uint64": "int32", "INT64": "INT32", "UINT64": "INT32"}

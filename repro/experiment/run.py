@@ -76,11 +76,21 @@ class Check(Value):
     residue: bool = False  # its result should cancel to zero, which another kernel may hit by luck
     past_edge: bool = False  # its NaN comes from an input that is outside its domain by a few roundoffs
     result_fits: bool = False  # only a value on the way left the type's range
+    discarded: bool = False  # what it had put out of range was thrown away, as the other branch of a `where`
 
     @property
     def is_marginal(self) -> bool:
         """Only just out of bounds, or only in its smallest elements, as a library's fast `tanh` may be."""
         return self.status == "wrong" and (self.overall or self.error) < MARGIN * self.allowed
+
+
+def _standing(checks: tuple[Check, ...]) -> tuple[Check, ...]:
+    excused = {(check.operator, check.line): at for at, check in enumerate(checks) if check.discarded}
+    return tuple(
+        check
+        for at, check in enumerate(checks)
+        if check.status != "range" or at > excused.get((check.operator, check.line), -1)
+    )
 
 
 class Site(Value):
@@ -132,7 +142,7 @@ class Run(Value):
             outputs=_valid(Output, "output", result.records),
             comparisons=_valid(Comparison, "comparison", result.records),
             raised=next(iter(_valid(Failure, "raised", result.records)), None),
-            checks=_valid(Check, "check", result.records),
+            checks=_standing(_valid(Check, "check", result.records)),
             trace=next(iter(_valid(Trace, "trace", result.records)), Trace()),
             stderr=result.stderr[-STDERR_TAIL_CHARS:],
         )
@@ -153,7 +163,7 @@ class Run(Value):
         faults = [
             check
             for at, check in enumerate(self.checks)
-            if check.status in FAULTS and not (check.odd_inputs and at > made)
+            if check.status in FAULTS and not (check.odd_inputs and at > made and check.status != "range")
         ]
         return min(
             faults,

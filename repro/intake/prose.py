@@ -15,6 +15,7 @@ _INTERMITTENT = re.compile(
     r"so often)|some runs|(?:out of|in) \d+ runs|not (?:repeatable|reproducible)|"
     r"same twice|keeps changing|flicker\w*|(?:call|pass)[ -]to[ -](?:call|pass)|"
     r"(?:repeatedly|twice|again|(?:several|multiple|many) times) (?:\w+ ){1,2}different\b|"
+    r"same\b[^.]{0,60}\b(?:twice|(?:three|four|five|ten|several|\d+) times)\b[^.]{0,40}\bdifferent\b|"
     r"(?:differ|chang|var[yi]|moves?)\w* (?:\w+ ){0,4}(?:each|every) (?:time|run|call)|(?:each|every) (?:time|"
     r"run)\b.{0,40}\bdiffer)|有时|偶尔|每次.{0,12}不"
 )

@@ -13,7 +13,8 @@ _DTYPE = re.compile(
 )
 _COMPARISON = re.compile(
     r"(?i)\bnan\b|\binf\b|tolerance|not (?:almost )?(?:equal|close)|mismatch(?:ed)? el|jacobian|overflow|singular|"
-    r"converge|positive.(?:semi.?)?definite|\bfinite\b|sum to (?:1|one)\b|satisfy the constraint|within the support"
+    r"converge|positive.(?:semi.?)?definite|\bfinite\b|sum to (?:1|one)\b|satisfy the constraint|within the support|"
+    r"between 0 and 1|probability tensor|element < 0"
 )
 _NEVER_NUMERICAL = frozenset(
     {
@@ -47,7 +48,7 @@ _WRONG_VALUE = re.compile(
     r"var(?:y|ies))|"
     r"negative (?:loss|variance|probabilit)\w*|unexpected (?:results?|values?|outputs?|gradients?)|"
     r"(?:another|gives other|changes the) (?:results?|outputs?|values?|answers?|gradients?|scores)|"
-    r"less (?:accurate|precise)|"
+    r"less (?:accurate|precise)|(?:is|are) (?:far|way|wildly|completely) off|"
     r"falsch\w*|incorrect[oa]s?|errad[oa]s?|faux|fausses?)\b|不一[致样]|不对|不正确|结果错误|精度(?:问题|损失|下降)|"
     r"误差|неверн|неправильн"
 )

@@ -11,11 +11,14 @@ from repro.experiment.symptom.alignment import Pasted, Rows
 from repro.experiment.symptom.printed import NUMBER, PrintedRow, RowKey, distance, magnitude, matches
 
 LARGE_COUNT = 2**24
+RESIDUE = 1e-6
 MAX_PAIRED_ROWS = 24
 # Two halves of a row that are ever this close, or are labelled so, were printed to be compared.
 CLOSE_COLUMNS = 0.05
 REFERENCE_WORDS = frozenset(("expected", "want", "ref", "reference", "exact", "numpy", "cpu", "eager"))
 REFERENCE_LIBRARIES = frozenset(("expected", "want", "reference", "numpy", "scipy"))
+DERIVATIVES = frozenset(("autograd", "autodiff", "analytic", "analytical", "backward"))
+QUOTIENTS = frozenset(("difference", "differences", "numeric", "numerical", "fd", "finite"))
 STATISTICS = frozenset(("min", "max", "mean", "avg", "average", "median", "std", "var", "sum", "worst", "best", "rms"))
 LABEL_AFTER_A_NUMBER = re.compile(r"\d[\s\],;|.()]+[A-Za-z]{2}")
 
@@ -53,7 +56,7 @@ class Discrepancy:
     def _by_row(self, rows: Rows) -> list[float]:
         values = [rows[key].values for key in self.keys]
         if self.kind is Kind.COLUMNS:
-            return list(map(_between_halves, values))
+            return [_between_halves(row, self.floor) for row in values]
         pairs = zip(values, self.columns, strict=True)
         return [distance(tuple(row[index] for index in columns if index < len(row)), (0.0,)) for row, columns in pairs]
 
@@ -77,22 +80,25 @@ class Discrepancy:
     def sized(self, rows: Rows, on_cpu: Rows) -> Self:
         sides = self.sides(rows, on_cpu) if self.kind in TWO_SIDED else ()
         floor = min(1.0, magnitude(*sides)) if not all(map(any, sides)) else 0
+        if self.kind is Kind.COLUMNS:  # two residues of zero are not far apart
+            floor = RESIDUE * min(magnitude(rows[key].values[len(rows[key].values) % 2 :]) for key in self.keys)
         return replace(self, reported=self.measure(rows, on_cpu), floor=floor)
 
 
-def _between_halves(row: tuple[float, ...]) -> float:
+def _between_halves(row: tuple[float, ...], floor: float = 0) -> float:
     row = row[len(row) % 2 :]  # the first of three is the input
     half = len(row) // 2
-    return distance(row[:half], row[half:]) / (magnitude(row) or 1)
+    return distance(row[:half], row[half:]) / (max(magnitude(row), floor) or 1)
 
 
 def _names_a_reference(row: PrintedRow) -> bool:
     """With a label for each side. One label in front names the whole row."""
-    return bool(row.words & REFERENCE_WORDS and LABEL_AFTER_A_NUMBER.search(row.text))
+    checks_a_slope = row.words & DERIVATIVES and row.words & QUOTIENTS
+    return bool((row.words & REFERENCE_WORDS or checks_a_slope) and LABEL_AFTER_A_NUMBER.search(row.text))
 
 
-def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
-    """As from `print(ours, theirs)`, where each is a number or an array."""
+def columns_in(rows: Rows, within: float = CLOSE_COLUMNS, ours: Rows | None = None) -> list[Discrepancy]:
+    """As from `print(ours, theirs)`, where each is a number or an array. Those that agree in `ours` are such too."""
     by_statement: dict[int, list[RowKey]] = {}
     # Small whole numbers side by side are labels and counts. Large ones may have been through a float, or wrapped.
     large = {key[0] for key, row in rows.items() if min(map(abs, row.values[-2:])) > LARGE_COUNT}
@@ -108,6 +114,7 @@ def columns_in(rows: Rows, within: float = CLOSE_COLUMNS) -> list[Discrepancy]:
         Discrepancy(Kind.COLUMNS, tuple(keys))
         for keys in by_statement.values()
         if any(_between_halves(rows[key].values) < within or _names_a_reference(rows[key]) for key in keys)
+        or (ours and all(any(ours[key].values) and _between_halves(ours[key].values) < within**2 for key in keys))
     ]
 
 
@@ -116,6 +123,8 @@ def _is_one_of_two(key: RowKey, rows: Rows, ours: Rows) -> bool:
     row = rows[key]
     alike = [other for other in rows if other != key and len(rows[other].values) == len(row.values)]
     partners = [rows[other] for other in alike if not ours[other].named_gap and rows[other].kind == row.kind]
+    if len(partners) == 1 and partners[0].words & DERIVATIVES and row.words & QUOTIENTS:
+        return True
     if ours[key].named_gap or len(partners) != 1 or not magnitude(row.values):
         return False
     # A gap can be as large as the figure beside it by chance, but is then not so in a run that lacks the fault.
@@ -154,7 +163,7 @@ def candidates(pasted: Pasted, rows: Rows, ours: Rows) -> list[Discrepancy]:
     found += [Discrepancy(Kind.CPU, (key,)) for key in pasted.on_cpu if key in numeric]
     found += [Discrepancy(Kind.TRUTH, (key,), row.values) for key, row in rows.items() if row.kind == "truth"]
     paired = [key for key in numeric if key not in gaps][-MAX_PAIRED_ROWS:]
-    columns = columns_in({key: rows[key] for key in paired})
+    columns = columns_in({key: rows[key] for key in paired}, ours=ours)
     found += columns
     for first, second in itertools.combinations(paired, 2):
         one_table = any(first in each.keys and second in each.keys for each in present_in(columns, rows, {}))

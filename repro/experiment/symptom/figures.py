@@ -104,9 +104,8 @@ class WrongFigures(PrintedSymptom):
         sizes = {each: each.measure(rows, self._baseline) for each in self._all}
         size = sizes[self._main]
         relative = compared_gap(run) if self._main.kind in (Kind.GAP, Kind.TRUTH) else size
-        reading = Reading(
-            State.OTHER, self._describe(rows, size), size, relative=relative, from_zero=self._main.floor or None
-        )
+        from_zero = self._main.floor if self._main.kind is not Kind.COLUMNS else 0
+        reading = Reading(State.OTHER, self._describe(rows, size), size, relative=relative, from_zero=from_zero or None)
         exact = all(matches(rows[key], row) for key, row in self._pasted.items())
         gone = {each for each, size in sizes.items() if _collapsed(each, size)}
         if self._cured(rows, gone):
@@ -134,6 +133,8 @@ class WrongFigures(PrintedSymptom):
             return size > 0
         if discrepancy.kind is Kind.EXPECTED and not self._same_inputs(rows):
             return False
+        if discrepancy.kind is Kind.NOT_FINITE and not self._gemms and self._has_inf_for_nan(rows, discrepancy.keys[0]):
+            return False
         if discrepancy.kind is Kind.GAP and self._is_short_of_a_narrow_sum(size, discrepancy.reported or 0, run):
             return False
         # A relative gap ends at 1, so by itself it cannot tell noise from a GPU's far larger error.
@@ -142,6 +143,13 @@ class WrongFigures(PrintedSymptom):
             if ours * OTHER_ORDER < theirs:
                 return False
         return fits(size, discrepancy.reported or 0, run.cell)
+
+    def _has_inf_for_nan(self, rows: Rows, key: RowKey) -> bool:
+        """With the same figures around it. That inf may be the very answer that the reporter wanted."""
+        ours, pasted = rows[key], self._pasted[key]
+        as_nan = replace(ours, values=tuple(math.nan if math.isinf(each) else each for each in ours.values))
+        is_same = magnitude(pasted.values) > 0 and matches(as_nan, pasted, OTHER_PROCESSOR_SLACK)
+        return is_same and not any(map(math.isnan, ours.values))
 
     def _is_short_of_a_narrow_sum(self, size: float, reported: float, run: Run) -> bool:
         """In half precision such a sum errs only a few times more than rounding. On the same inputs, that tells."""

@@ -38,6 +38,8 @@ NAMED_VALUE = re.compile(
     r"\b(?:nan|inf)s?\b(?= ?[:?]|[a-z /-]{0,40}[:?](?! *\[?[-+]?\d*\.\d)| (?:count|in|values?|entries)\b)",
     re.IGNORECASE,
 )
+# A flag in a label, as in "fused=True bad rows: 3".
+SETTING = re.compile(r"(?<=\w=)(?:True|False)\b(?=[^=]*: *\[*[-+]?(?:\d|True|False))")
 MAX_ROWS = 300
 SMALLER_THAN_VALUES = 20
 # Fewer digits than this may be a short form of an exact value, such as "16.", and not a rounded one.
@@ -110,7 +112,7 @@ def _read_row(line: str, gaps: int) -> PrintedRow | None:
         return None
     text, line = " ".join(line.split()), NAMED_VALUE.sub("bad", line)
     count = COUNT_OF.search(line)
-    tokens = NUMBER.findall(COUNT_OF.sub(r"\1", line))
+    tokens = NUMBER.findall(COUNT_OF.sub(r"\1", SETTING.sub("", line)))
     truths = [token for token in tokens if token.lower() in ("true", "false")]
     # Beside real numbers, whole ones are labels: a step, a seed, a size.
     reals = [token for token in tokens if token not in truths and not token.lstrip("+-").isdigit()]

@@ -30,7 +30,11 @@ def other_symptoms(
     if not pasted.got:
         return
     passes = {(key[:2], row.words) for key, row in pasted.got.items()}
-    if (report.intermittent or varies) and len(passes) == 1 and len({row.values for row in pasted.got.values()}) > 1:
+    if (
+        (report.intermittent or report.results_differ or varies)
+        and len(passes) == 1
+        and len({row.values for row in pasted.got.values()}) > 1
+    ):
         yield VaryingPasses(list(pasted.got))
     if prints_pasted(pasted.got, rows):
         if report.intermittent and len(pasted.got) == 1 and len(set(next(iter(pasted.got.values())).values)) > 1:

@@ -30,6 +30,7 @@ class Auditor:
         self._spent = 0.0
         self._seen: set[Any] = set()
         self._worst: dict[tuple[str, int, str], tuple[int, float]] = {}
+        self._out_of_range: dict[tuple[str, int, str], Call] = {}
         self._awaiting_backward: list[Call] = []
         self._held_bytes = 0
 
@@ -70,11 +71,21 @@ class Auditor:
                     checked.add((call.operator, call.line))
                     self.run(call, "backward", check_gradients_repeatable if self._repeats else check_backward)
 
+    def excuse_range(self, line: int) -> None:
+        """What left its type's range on this line has been thrown away."""
+        for key, call in list(self._out_of_range.items()):
+            if call.line == line:
+                del self._worst[key], self._out_of_range[key]
+                self.record(call, "forward", {"status": "ok", "discarded": True})
+
     def record(self, call: Call, phase: str, check: dict[str, Any]) -> None:
         key = (call.operator, call.line, phase)
         badness = (SEVERITY.index(check["status"]), check.get("error", 0.0))
         if key not in self._worst or badness > self._worst[key]:
             self._worst[key] = badness
+            self._out_of_range.pop(key, None)
+            if check["status"] == "range" and phase == "forward":
+                self._out_of_range[key] = call
             about = {"operator": call.operator, "line": call.line, "phase": phase, "dtype": call.working_type}
             self._context.emit(dict(check, kind="check", shapes=[list(each.shape) for each in call.inputs], **about))
 

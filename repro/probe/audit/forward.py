@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from typing import Any, Callable, Sequence
 
 import numpy as np
@@ -21,6 +22,7 @@ MAX_DIRECTIONS = 6
 BFLOAT16_IS_RIGHT = 0.1
 EDGE_ROUNDOFFS = 16
 FILL_VALUE = 1e8
+MATRIX_FUNCTIONS = re.compile(r"(?:^|\.)(?:cond|inv|inverse|solve|logdet|slogdet)$")
 
 
 def widened(call: Call) -> list[Array]:
@@ -58,17 +60,8 @@ def _check_bounds(call: Call, inputs: list[Array], independent: Array | None) ->
     if dtype == "float64":
         tight = independent is not None and call.exact_in_float64
         allowed = TIGHT_FLOAT64_BOUND + terms * FORMATS[dtype].roundoff if tight else max(allowed, WIDE_KERNEL_SLACK)
+    scale = _widest_scale(call, inputs, exact, truth, scale, allowed)
     found = errors(got, truth, scale)
-    if found.max() > allowed and 1 < len(call.float_inputs) <= MAX_INPUTS_MOVED_ALONE and np.ndim(scale):
-        # Moved together, two inputs can cancel in one element, and so hide how sensitive it is.
-        for index in call.float_inputs:
-            scale = np.maximum(scale, _scale_by_element(exact, inputs, index, truth))
-        found = errors(got, truth, scale)
-    # So can the few large terms of a short sum, in any one direction.
-    for seed in range(1, MAX_DIRECTIONS) if not np.ndim(scale) else ():
-        if allowed < found.max() < np.inf:
-            scale = max(scale, error_scale(exact, inputs, call.float_inputs, truth, seed))
-            found = errors(got, truth, scale)
     against = "float64" if independent is None else reference_name(call.operator)
     check = {"error": float(found.max()), "allowed": allowed, "against": against}
     if found.max() <= allowed:
@@ -84,6 +77,27 @@ def _check_bounds(call: Call, inputs: list[Array], independent: Array | None) ->
     return dict(check, **_narrow_fault(call, truth, exact, int(found.argmax()), independent is None))
 
 
+def _widest_scale(
+    call: Call, inputs: list[Array], exact: Any, truth: Array, scale: Array | float, allowed: float
+) -> Array | float:
+    """Before a result is called wrong, other ways are tried in which it may be sensitive to its inputs."""
+    got = call.outputs[0]
+    found = errors(got, truth, scale)
+    if found.max() > allowed and 1 < len(call.float_inputs) <= MAX_INPUTS_MOVED_ALONE and np.ndim(scale):
+        # Moved together, two inputs can cancel in one element, and so hide how sensitive it is.
+        for index in call.float_inputs:
+            scale = np.maximum(scale, _scale_by_element(exact, inputs, index, truth))
+        found = errors(got, truth, scale)
+    # So can the few large terms of a short sum, in any one direction.
+    for seed in range(1, MAX_DIRECTIONS) if not np.ndim(scale) else ():
+        if allowed < found.max() < np.inf:
+            scale = max(scale, error_scale(exact, inputs, call.float_inputs, truth, seed))
+            found = errors(got, truth, scale)
+    if found.max() > allowed and MATRIX_FUNCTIONS.search(call.operator) and call.working_type != "float64":
+        scale = np.maximum(scale, _spread_over_last_bits(call, exact, truth) / allowed)
+    return scale
+
+
 def _narrow_fault(call: Call, truth: Array, exact: Any, worst: int, is_own_truth: bool) -> dict[str, Any]:
     """Why a result is out of bounds in its own type only."""
     got, dtype = call.outputs[0], call.working_type
@@ -93,6 +107,19 @@ def _narrow_fault(call: Call, truth: Array, exact: Any, worst: int, is_own_truth
     residue = is_residue(got, truth, dtype, _size(call))
     stalled = any(rule(call, truth, worst) for rule in (_stalled, _divisor_stalled, _count_stalled))
     return {"status": "stalled" if stalled else "wrong", "program": program or residue, "residue": residue}
+
+
+def _spread_over_last_bits(call: Call, exact: Any, truth: Array) -> float:
+    """At a singular matrix the result has no slope to go by. One roundoff in the input shows what is left of it."""
+    spread, random = 0.0, np.random.RandomState(0)
+    for _ in range(MAX_DIRECTIONS if np.isfinite(call.outputs[0]).all() else 0):
+        moved = widened(call)
+        for index in call.float_inputs:
+            direction = call.along(index, np.asarray(random.uniform(-1, 1, moved[index].shape)))
+            moved[index] = moved[index] * (1 + direction * FORMATS[call.working_type].roundoff)
+        with contextlib.suppress(Exception):
+            spread = max(spread, largest_magnitude(exact(moved) - truth))
+    return 2 * spread
 
 
 def _scale_by_element(exact: Any, inputs: Sequence[Array], index: int, truth: Array) -> Array | float:
@@ -142,8 +169,8 @@ def _left_range(call: Call, truth: Array, exact: Any) -> bool:
     if largest_magnitude(truth) > limits.largest or _range_alone_mends(call, truth) or _outgrows_float16(call, truth):
         return True
     sizes = [largest_magnitude(call.inputs[index]) for index in call.float_inputs]
-    powers = [(np.abs(call.inputs[index].astype(np.float64)) ** call.degree).sum() for index in call.float_inputs]
-    sums = [np.abs(call.inputs[index].astype(np.float64)).sum() for index in call.float_inputs]
+    powers = [np.nansum(np.abs(call.inputs[index].astype(np.float64)) ** call.degree) for index in call.float_inputs]
+    sums = [np.nansum(np.abs(call.inputs[index].astype(np.float64))) for index in call.float_inputs]
     broken = not np.isfinite(call.outputs[0]).all() or bool(((call.outputs[0] == 0) & (truth != 0)).any())
     too_large = max(powers + sums, default=0) > limits.largest or max(sizes, default=0) > np.log(limits.largest)
     too_large |= bool(np.isinf(call.outputs[0]).any()) and call.has_finite_inputs

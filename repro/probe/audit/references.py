@@ -93,6 +93,21 @@ def pooling(
     return np.asarray(total / terms)
 
 
+def pooled(image: Array, windows: Sequence[Sequence[Sequence[int]]], combine: Callable[..., Any]) -> Array:
+    """`windows` has, for each of the last axes, the positions that each output takes in."""
+    for axis, each in enumerate(windows, image.ndim - len(windows)):
+        image = np.stack([combine(np.take(image, list(window), axis), axis) for window in each], axis)
+    return image
+
+
+def adaptive_pooling(image: Array, counts: Sequence[int], combine: Callable[..., Any]) -> Array:
+    windows = [
+        [range(at * length // count, -(-(at + 1) * length // count)) for at in range(count)]
+        for length, count in zip(image.shape[-len(counts) :], counts)
+    ]
+    return pooled(image, windows, combine)
+
+
 def matrix_exponential(matrices: Array) -> Array:
     """By a Taylor series, after halving the matrices until it converges fast."""
     halvings = max(0, int(np.frexp(np.abs(matrices).sum(-1).max())[1]) + 1)

@@ -15,6 +15,7 @@ KEEPS_GAP = frozenset(
     float format int item max maximum mean median min nanmax norm numpy print ravel repr round sqrt square std str sum
     tolist""".split()  # noqa: SIM905
 )
+LOCATES = frozenset(["nonzero", "flatnonzero", "argwhere", "where"])
 NOT_FINITE_TESTS = frozenset(["isnan", "isinf"])
 SIZES = frozenset(["numel", "size", "len"])
 TALLIES = frozenset(["mean", "average", "sum", "count_nonzero"])
@@ -91,6 +92,13 @@ def _carriers(node: ast.AST) -> list[ast.AST]:
     return []
 
 
+def _located(node: ast.AST) -> list[ast.AST]:
+    """What `(a != b).nonzero()` finds the places of. Those are no gap, but their count stands for one."""
+    if not isinstance(node, ast.Call) or called_name(node) not in LOCATES or len(node.args) > 1:
+        return []
+    return list(node.args) or ([node.func.value] if isinstance(node.func, ast.Attribute) else [])
+
+
 def _fields(node: ast.AST) -> list[ast.AST]:
     """The values that a statement prints side by side."""
     lays_out = isinstance(node, (ast.JoinedStr, ast.Tuple)) or isinstance(getattr(node, "op", None), ast.Mod)
@@ -127,6 +135,7 @@ class Gaps:
                 if not NOT_A_RESULT.search(name):
                     self._named.setdefault(name, set()).update(self._sources(value))
         self.comparisons = {node for node in ast.walk(tree) if is_closeness_call(node)}
+        self.comparisons |= {each for node in ast.walk(tree) for each in _located(node) if _is_comparison(each)}
         self.lines: dict[int, int] = {}
         self.not_finite_lines: set[int] = set()
         for node in ast.walk(tree):

@@ -17,7 +17,7 @@ import numpy as np
 from ...audit.bounds import error_scale, errors
 from ...audit.call import Call
 from ...formats import FORMATS, Array, largest_magnitude
-from .programs import as_reals, is_concrete, real_type_name, to_numpy, x64
+from .programs import as_reals, real_type_name, to_numpy, x64
 
 # Elsewhere JAX departs from NumPy on purpose: in indices out of bounds, in cut-offs, and in the signs of factors.
 FOLLOWED = {
@@ -33,6 +33,7 @@ FOLLOWED = {
     "jax.scipy.special": None,  # every function
     "jax.scipy.stats": None,
 }
+TUNING = ("max_squarings", "n_max", "precision")  # JAX's own keywords, which should not change the result
 SIGNALS = "scipy.signal"
 WIDEST = {"f": np.float64, "c": np.complex128}
 MAX_ELEMENTS = 100_000
@@ -46,6 +47,7 @@ Function = Callable[..., Any]
 def _namesakes(module: str) -> dict[int, tuple[str, str, str]]:
     """By the function's id: the other library's module, the path within it, and the name to show."""
     members, other = vars(sys.modules[module]), module.replace("jax.", "", 1)
+    members = {**{name: each[-1] for name, each in members.get("_deprecations", {}).items() if each[-1]}, **members}
     listed = FOLLOWED[module]
     names = [name for name in members if listed is None or name in listed.split()]
     if module == "jax.numpy":
@@ -82,8 +84,9 @@ class LibraryFunction:
     def _namesake(self) -> Any:
         module: Any = importlib.import_module(self._module)
         if self._path == "bessel_jn":  # every order up to v
-            return lambda z, *, v, n_iter=None: np.stack([module.jv(order, z) for order in range(v + 1)])
-        return functools.reduce(getattr, self._path.split("."), module)
+            return lambda z, *, v, **_: np.stack([module.jv(order, z) for order in range(v + 1)])
+        namesake = functools.reduce(getattr, self._path.split("."), module)
+        return lambda *given, **named: namesake(*given, **{key: named[key] for key in named if key not in TUNING})
 
     def _main_part(self, result: Any) -> Any:
         """A spectrum comes after its times and frequencies."""
@@ -93,7 +96,7 @@ class LibraryFunction:
         leaves, tree = jax.tree_util.tree_flatten((arguments, keywords))
         places = [at for at, each in enumerate(leaves) if isinstance(each, (jax.Array, np.ndarray, np.generic, float))]
         result = self._main_part(result)
-        if "dtype" in keywords or not is_concrete(result) or real_type_name(result) not in FORMATS:
+        if "dtype" in keywords or isinstance(result, jax.core.Tracer) or real_type_name(result) not in FORMATS:
             return None
         arrays = [to_numpy(leaves[at]) for at in places]
         is_complex = any(each.dtype.kind == "c" for each in arrays)

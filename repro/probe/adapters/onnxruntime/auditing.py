@@ -43,7 +43,9 @@ class NodeCall(SummingCall):
 
     def reference(self, inputs: Sequence[Array]) -> Array | None:
         outputs = self._widened(inputs).reference()
-        return None if outputs is None else outputs[0]
+        # ONNX's reference takes the largest value from the others, which makes NaN of an inf that a kernel may keep.
+        is_naive = outputs and any(np.isinf(each).any() for each in inputs) and np.isnan(outputs[0]).any()
+        return None if outputs is None or is_naive else outputs[0]
 
     def _widened(self, inputs: Sequence[Array]) -> Node:
         kept = self._node.in_type("float64").inputs.values()

@@ -7,6 +7,7 @@ import functools
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import torch
 
 from ...audit.auditor import MAX_ELEMENTS, Auditor
@@ -121,6 +122,9 @@ class Audit:
             output.register_hook(lambda gradient: _keep_head(call, gradient))
         if not call.has_finite_inputs:
             self._check_positions(call)
+            # Going back, the branch that was not taken still makes a NaN.
+            if op.name == "where" and np.isfinite(call.outputs[0]).all() and not any(requests):
+                self.auditor.excuse_range(call.line)
         return result
 
     def _check_a_sample(self, op: Op, proceed: Proceed) -> Any:

@@ -156,9 +156,10 @@ class TorchCall(Call):
         return check_derivatives(CALCULUS, function, point, modes, lambda nth, way: self.along(moving[nth], way))
 
 
-def _as_reals(values: Any) -> Any:
+def _as_reals(values: Any) -> Array:
     values = np.ma.asarray(values)
-    return np.ma.stack([values.real, values.imag], -1) if np.iscomplexobj(values) else values
+    reals: Array = np.ma.stack([values.real, values.imag], -1) if np.iscomplexobj(values) else values
+    return reals
 
 
 def _real_device(tensor: Any) -> Any:

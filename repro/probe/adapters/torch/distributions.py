@@ -26,6 +26,7 @@ MAX_MEMBERS = 64  # of a batch
 MAX_CHECKS = 4  # of one question to one family on one line
 STEPS = 20_001
 COMPLETE = 1e-4  # how near 1 the density must add up for the grid to be trusted
+DIVERGENCE = "kl_divergence"
 MOMENTS = ("mean", "variance", "stddev")
 
 
@@ -71,14 +72,17 @@ def _error_of_mode(distribution: Any, got: Any) -> Any:
     return torch.where(got.isnan(), has_clear_peak * 1.0, torch.where(is_outside, 1.0, shortfall * ~is_on_edge))
 
 
-def _error_of(distribution: Any, name: str, got: Any) -> Any:
+def _error_of(asked: list[Any], name: str, got: Any) -> Any:
     """Zero where there is no opinion."""
     if name == "mode":
-        return _error_of_mode(distribution, got)
-    density = Density(distribution)
+        return _error_of_mode(asked[0], got)
+    density = Density(asked[0].expand(got.shape) if name == DIVERGENCE else asked[0])
     mean = density.expected(density.points)
     variance = density.expected((density.points - mean) ** 2)
+    ratios = density.logs - asked[-1].log_prob(density.points)
+    ratios = ratios.where(asked[-1].support.check(density.points), torch.inf)
     truth, scale = {
+        DIVERGENCE: (density.expected(ratios), density.expected(ratios.abs()) + WRONG),
         "mean": (mean, density.expected(density.points.abs())),
         "variance": (variance, variance),
         "stddev": (variance.sqrt(), variance.sqrt()),
@@ -101,7 +105,7 @@ def _in_float64(value: Any) -> Any:
 class Distributions:
     def __init__(self, auditor: Auditor, patches: Patches) -> None:
         self._auditor = auditor
-        self._asked: dict[tuple[type, str, int], list[tuple[Any, Any]]] = {}
+        self._asked: dict[tuple[str, int], list[tuple[Any, list[Any], Any]]] = {}
         for family in vars(distributions).values():
             if isinstance(family, type) and issubclass(family, distributions.Distribution):
                 own = vars(family)
@@ -109,36 +113,38 @@ class Distributions:
                 patches.put(family, **{name: property(self._noting(name, each.fget)) for name, each in members.items()})
                 if "entropy" in own:
                     patches.put(family, entropy=self._noting("entropy", own["entropy"]))
+        for owner in (distributions, distributions.kl):
+            patches.put(owner, kl_divergence=self._noting(DIVERGENCE, owner.kl_divergence))
 
-    def _noting(self, name: str, answer: Any) -> Callable[[Any], Any]:
+    def _noting(self, name: str, answer: Any) -> Callable[..., Any]:
         @functools.wraps(answer)
-        def noted(distribution: Any) -> Any:
-            result = answer(distribution)
+        def noted(*given: Any, **named: Any) -> Any:
+            result, asked = answer(*given, **named), [*given, *named.values()]
             by_script = sys._getframe(1).f_globals.get("__name__") == "__main__"
-            is_torchs = type(distribution).__module__.startswith("torch.")
-            if by_script and is_torchs:
-                kept = self._asked.setdefault((type(distribution), name, script_lines()[0]), [])
-                kept += [(distribution, result)] * (len(kept) < MAX_CHECKS)
+            if by_script and all(type(each).__module__.startswith("torch.") for each in asked):
+                title = name if name == DIVERGENCE else f"{type(asked[0]).__name__}.{name}"
+                kept = self._asked.setdefault((title, script_lines()[0]), [])
+                kept += [(answer, asked, result)] * (len(kept) < MAX_CHECKS)
             return result
 
         return noted
 
     def check(self) -> None:
         """Only faults are recorded, since each operator has a check of its own."""
-        for (_, name, line), answers in self._asked.items():
-            for distribution, result in answers:
+        for (title, line), answers in self._asked.items():
+            for answer, asked, result in answers:
                 with contextlib.suppress(Exception), torch.no_grad():
-                    self._check(distribution, name, result, line)
+                    self._check(title, line, answer, asked, result)
 
-    def _check(self, distribution: Any, name: str, result: Any, line: int) -> None:
-        if distribution.event_shape or not is_dense(result) or result.numel() > MAX_MEMBERS:
+    def _check(self, title: str, line: int, answer: Any, asked: list[Any], result: Any) -> None:
+        if asked[0].event_shape or not is_dense(result) or result.numel() > MAX_MEMBERS:
             return
-        wide = _in_float64(distribution)
-        again = wide.entropy() if name == "entropy" else getattr(wide, name)
-        error = _error_of(wide, name, result.double())
-        error = torch.where(again.isnan(), error, error.minimum(_error_of(wide, name, again.double())))
+        name, wide = title.rpartition(".")[2], _in_float64(asked)
+        error, again = _error_of(wide, name, result.double()), answer(*wide).double()
+        # A mode may be a power of a negative number, which a last bit turns into NaN.
+        error = torch.where(again.isnan() & (name == "mode"), error, error.minimum(_error_of(wide, name, again)))
         if error.max() > WRONG:
-            call = Call(f"{type(distribution).__name__}.{name}", [], [type_name(result)])
+            call = Call(title, [], [type_name(result)])
             call.line = line
             check = {"error": float(error.max()), "allowed": WRONG, "against": AGAINST, "wrong_in_float64": True}
             self._auditor.record(call, "forward", dict(check, status="wrong"))

@@ -17,7 +17,7 @@ DROPOUT = re.compile(r"^(feature_)?(alpha_)?dropout(\dd)?_?$")
 RANDOM_LAYERS = re.compile(r"^(rrelu_?|gumbel_softmax|fractional_max_pool\dd|multinomial)$")
 EXPORTED_CODE = "<eval_with_key>"
 RANDOMISED_ALGORITHMS = ("svd_lowrank", "pca_lowrank", "lobpcg")
-DRAWS = re.compile(r"^(rand|randn|randint|randperm)(_like)?$|^(normal|uniform|bernoulli|exponential|poisson)_?$")
+DRAWS = re.compile(r"^(rand|randn|randint|randperm)(_like)?$|^(normal|uniform|bernoulli|exponential|poisson|random)_?$")
 
 
 def _rate_argument(op: Op) -> tuple[int, str] | None:

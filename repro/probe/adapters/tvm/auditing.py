@@ -10,13 +10,16 @@ import numpy as np
 
 from ...audit.auditor import Auditor
 from ...audit.call import Call
+from ...audit.formula import formula_fault
+from ...audit.forward import widened
 from ...audit.references import ELEMENTWISE
 from ...context import Context
 from ...formats import FORMATS, Array, largest_magnitude
 from ..onnx_models import reference_outputs
 from ..sums import SummingCall
 from ..whole_graphs import graph_fault, narrowest
-from .kernels import Kernels
+from .kernels import Kernels, Source
+from .operators import operator_calls
 from .tensors import is_array, leaves, values_of
 
 MAX_RUNS_PER_KERNEL = 3
@@ -80,6 +83,18 @@ class Audit:
         )
         if fault:
             self._auditor.record(call, "graph", fault)
+
+    def check_operators(self, graph: Source, name: str, arguments: Sequence[Any]) -> None:
+        """Only faults are recorded, since each kernel has a check of its own."""
+        key = (id(graph), name)
+        self._runs[key] = self._runs.get(key, 0) + 1
+        if self._runs[key] > MAX_RUNS_PER_KERNEL:
+            return
+        with contextlib.suppress(Exception):
+            for call in operator_calls(graph, name, list(map(values_of, arguments))):
+                fault = formula_fault(call, widened(call))
+                if fault:
+                    self._auditor.record(call, "forward", fault)
 
     def check_import(self, model: Any, arguments: Sequence[Any], result: Any, unoptimized: Callable[[], Any]) -> None:
         """A converter that misreads an operator builds right kernels for the wrong formula."""

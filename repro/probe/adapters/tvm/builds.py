@@ -166,6 +166,8 @@ class Builds:
 
     def _run_graph(self, graph: Graph, name: str, function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         result, imported = self._calls.graph(graph, name, function, arguments), graph.imported
+        if self._calls.audit and not graph.posed:
+            self._calls.audit.check_operators(graph, name, arguments)
         if self._calls.audit and imported:
             with contextlib.suppress(Exception):
                 self._calls.audit.check_import(

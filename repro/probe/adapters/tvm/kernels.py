@@ -23,6 +23,10 @@ class Source:
         self._build = build
         self._builds: dict[tuple[bool, bool], Any] = {}
 
+    def of(self, module: Any) -> Source:
+        """Another module, built in the same way."""
+        return Source(module, self._build, self.posed)
+
     def built(self, *, wide: bool, plain: bool) -> Any:
         """None if it cannot be built so."""
         if (wide, plain) not in self._builds:

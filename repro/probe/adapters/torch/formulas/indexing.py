@@ -20,7 +20,7 @@ PAD_MODES: dict[str, Any] = {"reflect": "reflect", "replicate": "edge", "circula
 
 def _places(index: Array, dim: int) -> tuple[Any, ...]:
     only_if((index >= 0).all())
-    places = list(np.indices(index.shape))
+    places: list[Any] = list(np.indices(index.shape))
     places[dim] = index
     return tuple(places)
 

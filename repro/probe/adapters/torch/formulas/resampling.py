@@ -4,22 +4,16 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Any, Callable, Sequence
+from typing import Any, Callable
 
 import numpy as np
 
+from ....audit.references import adaptive_pooling, pooled
 from ....formats import Array
 from .arguments import only_finite, only_if, per_axis, unless
 
 NEAR_A_PIXEL_EDGE = 1e-3
 CUBIC = -0.75
-Windows = Sequence[Sequence[int]]  # the positions that each output takes in
-
-
-def _pooled(input: Array, windows: Sequence[Windows], combine: Callable[..., Any]) -> Any:
-    for axis, each in enumerate(windows, input.ndim - len(windows)):
-        input = np.stack([combine(np.take(input, list(window), axis), axis) for window in each], axis)
-    return input
 
 
 def _sliding(length: int, kernel: int, stride: int, pad: int, dilation: int, ceil_mode: bool) -> list[range]:
@@ -48,7 +42,7 @@ def _max_pool(
     ceil_mode: bool = False,
     return_indices: bool = False,
 ) -> Any:
-    return _pooled(input, _windows(input, axes, kernel_size, stride, padding, dilation, ceil_mode)[1], np.max)
+    return pooled(input, _windows(input, axes, kernel_size, stride, padding, dilation, ceil_mode)[1], np.max)
 
 
 def _average_pool(
@@ -63,7 +57,7 @@ def _average_pool(
 ) -> Any:
     padded, inside = _windows(input, axes, kernel_size, stride, padding, 1, ceil_mode)
     counts = [np.array(list(map(len, axis))) for axis in (padded if count_include_pad else inside)]
-    return _pooled(input, inside, np.sum) / (divisor_override or functools.reduce(np.multiply.outer, counts))
+    return pooled(input, inside, np.sum) / (divisor_override or functools.reduce(np.multiply.outer, counts))
 
 
 def _power_pool(
@@ -71,17 +65,13 @@ def _power_pool(
 ) -> Any:
     only_if(0 < norm_type < np.inf and (norm_type % 2 == 0 or (input >= 0).all()))
     inside = _windows(input, axes, kernel_size, stride, 0, 1, ceil_mode)[1]
-    return _pooled(input**norm_type, inside, np.sum) ** (1 / norm_type)
+    return pooled(input**norm_type, inside, np.sum) ** (1 / norm_type)
 
 
 def _adaptive_pool(
     axes: int, combine: Callable[..., Any], input: Array, output_size: Any, return_indices: bool = False
 ) -> Any:
-    windows = [
-        [range(at * length // count, -(-(at + 1) * length // count)) for at in range(count)]
-        for length, count in zip(input.shape[-axes:], per_axis(output_size, axes))
-    ]
-    return _pooled(input, windows, combine)
+    return adaptive_pooling(input, per_axis(output_size, axes), combine)
 
 
 def _taps(mode: str, source: Array) -> list[tuple[Any, Any]]:
