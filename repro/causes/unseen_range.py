@@ -1,6 +1,7 @@
 """Range is lost where the audit does not look, as in a cast or a higher derivative. The printed figures show it."""
 
 import math
+from dataclasses import replace
 
 from repro.causes.base import Case, Shown
 from repro.experiment.cell import Role
@@ -18,12 +19,17 @@ TOTAL_LOSS = 0.9
 
 def out_of_range_unseen(case: Case, audited: Run) -> Shown | None:
     is_lost = case.is_not_finite or (case.anchor.tally.readings[0].relative or 0) >= TOTAL_LOSS
-    if audited.fault or audited.first_check("not-finite", "stalled") or not is_lost or case.anchor.cell.switches:
+    fault = audited.fault
+    # A gradient's own steps are not seen, so the audit can only say that it is NaN in this type alone.
+    if fault and not (fault.phase == "backward" and math.isinf(fault.error) and not fault.wrong_in_float64):
+        return None
+    if audited.first_check("not-finite", "stalled") or not is_lost or case.anchor.cell.switches:
         return None
     wide = next(iter(case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1])), None)
     if wide is None or wide.state not in (State.ABSENT, State.OTHER):
         return None
-    return _too_large(case, wide) or _cured_by_range_alone(case, wide)
+    shown = _too_large(case, wide) or _cured_by_range_alone(case, wide)
+    return replace(shown, operator=fault.operator, line=fault.line) if shown and fault else shown
 
 
 def _changes(case: Case, wide: Tally) -> list[tuple[float, float]]:

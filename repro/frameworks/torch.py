@@ -77,6 +77,12 @@ TRUE_CTC_GRADIENT = by_option(
     workaround="Its gradient is right only straight after `log_softmax`. For other scores, take the loss of "
     "`scores.log_softmax(-1)`, and subtract `scores.logsumexp(-1)` summed over each input's frames.",
 )
+NOT_EXPORTED = by_option(
+    "the module in place of its export",
+    Role.UNTRACED,
+    "untraced",
+    workaround="Export with distinct example tensors, and with no Python branch or number that depends on them.",
+)
 ONE_THREAD = by_option("one thread", Role.THREADS, "one_thread", workaround="Call `torch.set_num_threads(1)`.")
 
 
@@ -116,6 +122,7 @@ class PyTorch(Framework):
             *([TRUE_CTC_GRADIENT] if "ctc_loss" in situation.trace.operators else []),
             *_layouts(situation),
             *_graphs(situation),
+            *([NOT_EXPORTED] if situation.uses("exported") else []),
             *_randomness(situation),
             *twin_weights(situation),
             DETERMINISTIC,

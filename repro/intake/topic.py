@@ -84,7 +84,7 @@ _LEAK = r"(?<!gradient )(?<!gradients )leaks?(?! (?:an? |the )?(?:gradient|value
 _SPEED = re.compile(
     r"(?i)\b(?:slow\w*|faster|speed-?ups?|speed|latency|throughput|perf(?:ormance)?|recompil\w+|graph breaks?|"
     r"takes? (?:ages|forever|"
-    r"\S+ (?:ms|seconds|minutes|longer))|"
+    r"(?:\S+ ){1,2}(?:ms|seconds|minutes|longer))|"
     r"(?:takes?|uses?|holds?|occup\w+|allocat\w+|consum\w+) (?:\w+ ){0,3}\d[\d.,]* ?[mg]i?b|wast\w+ (?:\w+ )?memory|"
     r"memory (?:leak|use|usage|footprint|grows|keeps|increas\w+|consumption)|out of memory|oom|"
     rf"{_LEAK}|"
@@ -109,7 +109,8 @@ _TIMING_CODE = re.compile(
 _MEMORY_CODE = re.compile(r"getrusage|memory_info\(|tracemalloc|memory_(?:allocated|reserved)")
 _MEASURES = re.compile(f"{_TIMING_CODE.pattern}|{_MEMORY_CODE.pattern}")
 _VALUES_ARE_FINE = re.compile(
-    r"(?im)(?:^|[.!?] )(?:the )?(?:values|results|outputs|accuracy) (?:is|are) (?:identical|the same|correct|fine)\b"
+    r"(?im)(?:^|[.!?] )(?:the )?(?:values|results|outputs|accuracy) (?:of (?:the two|both) )?(?:is|are) "
+    r"(?:identical|the same|correct|fine)\b"
     r"(?![^.]*\b(?:but|except|only|until|unless|when|if|on)\b)"
 )
 _COST_CODE = re.compile(
@@ -203,7 +204,8 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
 
 
 def _only_measures(script: str, prose: str, text: str) -> bool:
-    return bool(_MEASURES.search(text) and _VALUES_ARE_FINE.search(prose)) and not _COMPARING_CODE.search(script)
+    is_about_cost = _MEASURES.search(text) or _SPEED.search(prose)
+    return bool(is_about_cost and _VALUES_ARE_FINE.search(prose)) and not _COMPARING_CODE.search(script)
 
 
 def _shows_only_strides(script: str) -> bool:

@@ -40,6 +40,7 @@ NAMED_VALUE = re.compile(
 )
 # A flag in a label, as in "fused=True bad rows: 3".
 SETTING = re.compile(r"(?<=\w=)(?:True|False)\b(?=[^=]*: *\[*[-+]?(?:\d|True|False))")
+INNERMOST_ARRAY = re.compile(r"\[[-+\d.e, ]*\]")
 MAX_ROWS = 300
 SMALLER_THAN_VALUES = 20
 # Fewer digits than this may be a short form of an exact value, such as "16.", and not a rounded one.
@@ -110,7 +111,7 @@ def _logical_lines(text: str) -> Iterator[str]:
 def _read_row(line: str, gaps: int) -> PrintedRow | None:
     if TIMING.search(line):
         return None
-    text, line = " ".join(line.split()), NAMED_VALUE.sub("bad", line)
+    text, line = " ".join(line.split()), INNERMOST_ARRAY.sub(_all_real, NAMED_VALUE.sub("bad", line))
     count = COUNT_OF.search(line)
     tokens = NUMBER.findall(COUNT_OF.sub(r"\1", SETTING.sub("", line)))
     truths = [token for token in tokens if token.lower() in ("true", "false")]
@@ -143,6 +144,11 @@ def _read_row(line: str, gaps: int) -> PrintedRow | None:
         named_gap=bool(GAP_WORDS.search(label)),
         trials=max(1, int(count[2])) if count else 1,
     )
+
+
+def _all_real(array: re.Match[str]) -> str:
+    """Half-precision types print a whole number with no point."""
+    return re.sub(r"(?<=[\[ ,])(-?\d+)(?=[] ,])", r"\1.", array[0]) if "." in array[0] else array[0]
 
 
 def _gap_columns(line: str, values: tuple[float, ...], gaps: int) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ import numpy as np
 from ..formats import FORMATS, Array, largest_magnitude, round_to
 from .bounds import allowed_error, error_scale, errors, is_residue, lost_beside_one, replay_gives, sequential_sums
 from .call import Call
+from .conditioning import loses_alike_in_float64, spread_over_last_bits
 from .formula import formula_fault
 from .special import reference_name
 
@@ -94,7 +95,7 @@ def _widest_scale(
             scale = max(scale, error_scale(exact, inputs, call.float_inputs, truth, seed))
             found = errors(got, truth, scale)
     if found.max() > allowed and MATRIX_FUNCTIONS.search(call.operator) and call.working_type != "float64":
-        scale = np.maximum(scale, _spread_over_last_bits(call, exact, truth) / allowed)
+        scale = np.maximum(scale, spread_over_last_bits(call, inputs, exact, truth) / allowed)
     return scale
 
 
@@ -104,22 +105,10 @@ def _narrow_fault(call: Call, truth: Array, exact: Any, worst: int, is_own_truth
     if _left_range(call, truth, exact):
         return {"status": "range", "result_fits": largest_magnitude(truth) <= FORMATS[dtype].largest}
     program = (call.is_program and is_own_truth) or lost_beside_one(got, truth, dtype, _size(call))
+    program = program or loses_alike_in_float64(call, widened(call), truth)
     residue = is_residue(got, truth, dtype, _size(call))
     stalled = any(rule(call, truth, worst) for rule in (_stalled, _divisor_stalled, _count_stalled))
     return {"status": "stalled" if stalled else "wrong", "program": program or residue, "residue": residue}
-
-
-def _spread_over_last_bits(call: Call, exact: Any, truth: Array) -> float:
-    """At a singular matrix the result has no slope to go by. One roundoff in the input shows what is left of it."""
-    spread, random = 0.0, np.random.RandomState(0)
-    for _ in range(MAX_DIRECTIONS if np.isfinite(call.outputs[0]).all() else 0):
-        moved = widened(call)
-        for index in call.float_inputs:
-            direction = call.along(index, np.asarray(random.uniform(-1, 1, moved[index].shape)))
-            moved[index] = moved[index] * (1 + direction * FORMATS[call.working_type].roundoff)
-        with contextlib.suppress(Exception):
-            spread = max(spread, largest_magnitude(exact(moved) - truth))
-    return 2 * spread
 
 
 def _scale_by_element(exact: Any, inputs: Sequence[Array], index: int, truth: Array) -> Array | float:
@@ -218,6 +207,8 @@ def _rescaling_mends(call: Call, indices: Sequence[int], exact: Any, alike: bool
     with contextlib.suppress(Exception):
         got, truth = call.compute(scaled, wide=False)[0], exact(scaled)
         kept = np.abs(truth) > FORMATS[call.working_type].smallest_normal
+        if not np.isfinite(call.outputs[0]).all():  # what brings the largest elements in may push the smallest out
+            kept &= ~np.isfinite(call.outputs[0])
         return bool(np.isfinite(got).all() and kept.any() and (got.reshape(truth.shape)[kept] != 0).all())
     return False
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 from typing import Any, Callable, Sequence
 
 import jax
@@ -41,6 +42,16 @@ from .programs import (
 
 NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power", "logistic": "sigmoid"}
 NUMPY_NAMES.update({name: "arc" + name[1:] for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh")})
+SCIPY_NAMES = {
+    **{name: name for name in ("digamma", "polygamma", "zeta", "erf", "erfc")},
+    "lgamma": "gammaln",
+    "erf_inv": "erfinv",
+    "igamma": "gammainc",
+    "igammac": "gammaincc",
+    "bessel_i0e": "i0e",
+    "bessel_i1e": "i1e",
+    "regularized_incomplete_beta": "betainc",
+}
 MAX_RUNS_PER_PROGRAM = 4
 MAX_LIBRARY_CALLS_PER_LINE = 16
 MAX_AUDITED_ELEMENTS = 16_000_000
@@ -95,6 +106,13 @@ class PrimitiveCall(Call):
         else:
             return None
         return self._as_flushed(np.asarray(truth))
+
+    def formula(self, inputs: Sequence[Array]) -> Array | None:
+        name = SCIPY_NAMES.get(self._equation.primitive.name)
+        if name is None or not self.has_finite_inputs:
+            return None
+        values = getattr(importlib.import_module("scipy.special"), name)(*inputs)
+        return np.ma.masked_invalid(values)  # the libraries differ at poles and outside a domain
 
     def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
         with x64(True):

@@ -37,6 +37,24 @@ class Compilers:
         if "export" in context.task["script"]:  # these modules are slow to load
             for owner in filter(None, (getattr(torch, name, None) for name in ("export", "onnx"))):
                 owner.export = modes.suspend()(owner.export)
+            if hasattr(torch, "export"):
+                torch.export.export = self._exporter(torch.export.export)
+
+    def _exporter(self, export: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(export)
+        def export_or_keep(mod: Any, *rest: Any, **named: Any) -> Any:
+            program = export(mod, *rest, **named)
+            self._context.features.add("exported")
+
+            def original(*_: Any, **__: Any) -> Any:
+                self._context.acted("untraced", "export")
+                return mod
+
+            if self._context.options.get("untraced"):
+                program.module = original
+            return program
+
+        return export_or_keep
 
     def _scripter(self, make: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(make)

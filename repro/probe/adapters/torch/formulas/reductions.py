@@ -9,6 +9,8 @@ import numpy as np
 from ....formats import Array
 from .arguments import axes_of, only_finite, only_if, unless
 
+MAX_TERMS = 10_000_000
+
 
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     def reduce(input: Array, dim: Any = None, keepdim: bool = False) -> Any:
@@ -52,6 +54,13 @@ def _norm(input: Array, p: Any = "fro", dim: Any = None, keepdim: bool = False) 
     return _vector_norm(input, 2 if p == "fro" else p, dim)
 
 
+def _squared_distances(x1: Array, x2: Array, p: float = 2.0, compute_mode: str = "") -> Any:
+    """Squared, as the audit takes this operator's result."""
+    only_if(x1.size * x2.shape[-2] <= MAX_TERMS and 1 <= p <= 4)
+    only_finite(x1, x2)
+    return np.linalg.norm(x1[..., :, None, :] - x2[..., None, :, :], p, -1) ** 2
+
+
 def _sort(input: Array, dim: int = -1, descending: bool = False, stable: bool = False) -> Any:
     return np.flip(np.sort(input, dim), dim) if descending else np.sort(input, dim)
 
@@ -88,6 +97,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "dist": lambda input, other, p=2: _vector_norm(input - other, p),
     "pairwise_distance": lambda x1, x2, p=2.0, eps=1e-6, keepdim=False: _vector_norm(x1 - x2 + eps, p, -1),
     "pdist": lambda input, p=2: _vector_norm(np.subtract(*input[np.array(np.triu_indices(len(input), 1))]), p, -1),
+    "cdist": _squared_distances,
     "sort": _sort,
     "topk": _topk,
     "kthvalue": lambda input, k, dim=-1, keepdim=False: np.take(np.sort(input, dim), k - 1, dim),
