@@ -67,6 +67,9 @@ def _changed_unjudged(case: Case, tally: Tally) -> bool:
 
 def _is_as_wrong(case: Case, wide: Tally) -> bool:
     """The last digits differ in float64, but not the size of the error."""
+    audited = wide.runs[0].fault
+    if case.evidence.symptom.needs_audit and not (audited and audited.dtype == "float64"):
+        return False  # the audit met the same narrow kernel again
     before, after = (tally.readings[0].size for tally in (case.anchor.tally, wide))
     same_size = wide.persists and before and after and math.isclose(before, after, rel_tol=SAME_SIZE)
     return bool(wide.state is State.SHOWS or same_size) and not wide.runs[0].trace.missed

@@ -30,6 +30,9 @@ def judge_path(case: Case, role: Role) -> Judgement:
         return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, workaround=workaround)
     if audited.fault and _only_ran_eagerly(case, cure, audited.fault):
         return None
+    if audited.fault and audited.fault.residue and audited.fault.phase != "graph":
+        doubt = "The result should cancel to zero, and one path may only hit that by luck."
+        return blame(audited.fault, case.cure(cure), doubt, at_most=Confidence.SUSPECTED, workaround=workaround)
     if audited.fault:
         shown = blame(audited.fault, case.cure(cure), describe_fault(audited.fault), workaround=workaround)
         return replace(shown, operator=shown.operator or _only_suspect(case))

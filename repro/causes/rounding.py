@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, still_wrong
 from repro.causes.distances import both_sides_err_alike, describe_distances, worst_comparison
+from repro.causes.eager_rounding import eager_errs_too
 from repro.causes.lost_digits import where_digits_are_lost
 from repro.experiment.cell import Role
 from repro.experiment.run import Check, Run
@@ -32,7 +33,7 @@ def judge(case: Case) -> Judgement:
     if case.evidence.symptom.is_error or narrowed or not case.anchor.steady:
         return None
     audited = case.audit(overall=True)  # another path that mends the smallest elements is tried below
-    if audited.fault and not audited.fault.program:
+    if audited.fault and not audited.fault.program and not eager_errs_too(case, audited.fault):
         culprit = f"`{audited.fault.operator}`" if audited.fault.operator else "the graph"
         return Excluded(f"{culprit} errs by more than rounding allows")
     wide, tried = _wider(case)

@@ -22,7 +22,8 @@ SEEDS_AGAIN = re.compile(r"^[ \t].*seed\(|seed\((?s:.*)seed\(", re.MULTILINE)
 
 
 def judge(case: Case) -> Judgement:
-    if case.evidence.symptom.is_error:
+    # Seeding moves allocations about, and so changes what dirty memory gives.
+    if case.evidence.symptom.is_error or any(switch.role is Role.POISON for switch in case.anchor.cell.switches):
         return None
     switches = [SAME_SEED] if case.evidence.symptom.across_runs else []
     switches += [SEEDED_TOGETHER] if SEEDS_AGAIN.search(case.evidence.report.script or "") else []

@@ -7,8 +7,7 @@ from typing import Iterator, Sequence
 
 import numpy as np
 
-from ..audit.call import Call
-from ..audit.forward import widened
+from ..audit.call import Call, widened
 from ..formats import Array
 
 MAX_RANK = 6

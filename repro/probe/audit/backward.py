@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from ..formats import FORMATS, Array, largest_magnitude
-from .bounds import allowed_error, errors, lost_beside_one, replay_gives
-from .call import Call
-from .forward import widened
+from .bounds import RESIDUE_SLACK, allowed_error, errors, lost_beside_one, replay_gives
+from .call import Call, widened
 
 STEP = 1e-6
 # Finite differences and a right gradient agree far better than this; a wrong gradient seldom does.
@@ -67,6 +66,9 @@ def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array
         if abs((wide * direction).sum() - slope) > SLOPE_TOLERANCE * spread:
             error = float(abs((got * direction).sum() - slope) / spread)
             limit = max(allowed, SLOPE_TOLERANCE)
+            if _shrinks_with_the_type(call, error * spread, abs((wide * direction).sum() - slope)):
+                about = {"against": "finite differences", "program": True, "residue": True}
+                return dict(about, status="wrong", error=error, allowed=limit)
             status = "ok" if error <= limit else "wrong"
             return {
                 "status": status,
@@ -84,6 +86,12 @@ def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array
         return dict(check, status="range")
     check["program"] = lost_beside_one(got, wide, call.working_type, largest_magnitude(head))
     return dict(check, status="stalled" if _stalled(call, index, head, got, wide, int(found.argmax())) else "wrong")
+
+
+def _shrinks_with_the_type(call: Call, narrow_error: float, wide_error: float) -> bool:
+    """Terms that should cancel leave their own rounding. In float64 that is smaller by as much as the roundoff is."""
+    expected = narrow_error * FORMATS["float64"].roundoff / FORMATS[call.working_type].roundoff
+    return call.working_type != "float64" and expected / RESIDUE_SLACK < wide_error < expected * RESIDUE_SLACK
 
 
 def _moved(call: Call, index: int, change: Array) -> Array:

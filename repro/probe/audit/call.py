@@ -7,7 +7,7 @@ from typing import Sequence
 import numpy as np
 
 from ..context import script_lines
-from ..formats import FORMATS, Array
+from ..formats import FORMATS, Array, largest_magnitude
 
 
 class Call:
@@ -40,6 +40,10 @@ class Call:
     @property
     def has_finite_inputs(self) -> bool:
         return all(np.isfinite(self.inputs[index]).all() for index in self.float_inputs)
+
+    @property
+    def largest_input(self) -> float:
+        return max((largest_magnitude(self.inputs[index]) for index in self.float_inputs), default=0.0)
 
     @property
     def working_type(self) -> str:
@@ -75,3 +79,9 @@ class Call:
     def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
         """Run the backward pass into buffers that hold `start`, and return the buffers. May raise."""
         raise NotImplementedError
+
+
+def widened(call: Call) -> list[Array]:
+    return [
+        values.astype(np.float64) if index in call.float_inputs else values for index, values in enumerate(call.inputs)
+    ]

@@ -35,7 +35,7 @@ def formula_fault(call: Call, inputs: Sequence[Array]) -> dict[str, Any] | None:
 def _fault(call: Call, inputs: Sequence[Array], formula: Array) -> dict[str, Any] | None:
     judged = ~np.ma.getmaskarray(formula)
     truth = np.where(judged, np.ma.getdata(formula), 0).astype(np.float64)
-    given = max((largest_magnitude(inputs[index]) for index in call.float_inputs), default=0.0)
+    given = call.largest_input
     floor = max(SHARE_OF_LARGEST * largest_magnitude(truth), SHARE_OF_INPUTS * min(given, 1.0))
     scale = np.where(np.isfinite(truth), np.abs(truth), 0) + floor
     found = np.where(judged, errors(call.outputs[0], truth, scale), 0)

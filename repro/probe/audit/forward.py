@@ -8,11 +8,12 @@ from typing import Any, Callable, Sequence
 
 import numpy as np
 
-from ..formats import FORMATS, Array, largest_magnitude, round_to
+from ..formats import FORMATS, Array, largest_magnitude
 from .bounds import allowed_error, error_scale, errors, is_residue, lost_beside_one, replay_gives, sequential_sums
-from .call import Call
+from .call import Call, widened
 from .conditioning import loses_alike_in_float64, spread_over_last_bits
 from .formula import formula_fault
+from .ranges import left_range
 from .special import reference_name
 
 # float64 kernels take their scalar arguments as float32.
@@ -20,16 +21,9 @@ WIDE_KERNEL_SLACK = 1e-6
 TIGHT_FLOAT64_BOUND = 5e-12
 MAX_INPUTS_MOVED_ALONE = 4
 MAX_DIRECTIONS = 6
-BFLOAT16_IS_RIGHT = 0.1
 EDGE_ROUNDOFFS = 16
 FILL_VALUE = 1e8
 MATRIX_FUNCTIONS = re.compile(r"(?:^|\.)(?:cond|inv|inverse|solve|logdet|slogdet)$")
-
-
-def widened(call: Call) -> list[Array]:
-    return [
-        values.astype(np.float64) if index in call.float_inputs else values for index, values in enumerate(call.inputs)
-    ]
 
 
 def check_forward(call: Call) -> dict[str, Any]:
@@ -102,11 +96,11 @@ def _widest_scale(
 def _narrow_fault(call: Call, truth: Array, exact: Any, worst: int, is_own_truth: bool) -> dict[str, Any]:
     """Why a result is out of bounds in its own type only."""
     got, dtype = call.outputs[0], call.working_type
-    if _left_range(call, truth, exact):
+    if left_range(call, truth, exact):
         return {"status": "range", "result_fits": largest_magnitude(truth) <= FORMATS[dtype].largest}
-    program = (call.is_program and is_own_truth) or lost_beside_one(got, truth, dtype, _size(call))
+    program = (call.is_program and is_own_truth) or lost_beside_one(got, truth, dtype, call.largest_input)
     program = program or loses_alike_in_float64(call, widened(call), truth)
-    residue = is_residue(got, truth, dtype, _size(call))
+    residue = is_residue(got, truth, dtype, call.largest_input)
     stalled = any(rule(call, truth, worst) for rule in (_stalled, _divisor_stalled, _count_stalled))
     return {"status": "stalled" if stalled else "wrong", "program": program or residue, "residue": residue}
 
@@ -114,10 +108,6 @@ def _narrow_fault(call: Call, truth: Array, exact: Any, worst: int, is_own_truth
 def _scale_by_element(exact: Any, inputs: Sequence[Array], index: int, truth: Array) -> Array | float:
     scale = error_scale(exact, inputs, [index], truth)
     return scale if np.ndim(scale) else 0.0
-
-
-def _size(call: Call) -> float:
-    return max((largest_magnitude(call.inputs[index]) for index in call.float_inputs), default=0.0)
 
 
 def _longest_sum(call: Call) -> int:
@@ -148,69 +138,6 @@ def _is_just_past_edge(call: Call, exact: Callable[[Sequence[Array]], Array]) ->
     values = widened(call)[0]
     moved = (values * (1 - step), values * (1 + step), values + step * min(largest_magnitude(values), FILL_VALUE))
     return any(not np.isnan(exact([each])).any() for each in moved)
-
-
-def _left_range(call: Call, truth: Array, exact: Any) -> bool:
-    """The result, or a value that a kernel would form on the way, does not fit, and rescaling changes the error."""
-    limits = FORMATS[call.working_type]
-    if largest_magnitude(truth) == FORMATS["float64"].largest:  # the kernel's stand-in for inf, in any type
-        return False
-    if largest_magnitude(truth) > limits.largest or _range_alone_mends(call, truth) or _outgrows_float16(call, truth):
-        return True
-    sizes = [largest_magnitude(call.inputs[index]) for index in call.float_inputs]
-    powers = [np.nansum(np.abs(call.inputs[index].astype(np.float64)) ** call.degree) for index in call.float_inputs]
-    sums = [np.nansum(np.abs(call.inputs[index].astype(np.float64))) for index in call.float_inputs]
-    broken = not np.isfinite(call.outputs[0]).all() or bool(((call.outputs[0] == 0) & (truth != 0)).any())
-    too_large = max(powers + sums, default=0) > limits.largest or max(sizes, default=0) > np.log(limits.largest)
-    too_large |= bool(np.isinf(call.outputs[0]).any()) and call.has_finite_inputs
-    too_small = any(0 < size < limits.smallest_normal**0.5 for size in sizes)
-    if not broken or not (too_large or too_small):
-        return False
-    # Zeros may come from terms that cancel. Scaling the inputs apart would cure that too; scaling them alike does not.
-    is_finite = np.isfinite(call.outputs[0]).all()
-    if is_finite and not too_small and not _rescaling_mends(call, call.float_inputs, exact, alike=True):
-        return False
-    for index in call.float_inputs:
-        if _rescaling_mends(call, [index], exact):
-            return True
-    return len(call.float_inputs) > 1 and _rescaling_mends(call, call.float_inputs, exact)
-
-
-def _outgrows_float16(call: Call, truth: Array) -> bool:
-    """Rescaling cannot mend a count or a constant that does not fit, or a division by a square lost to zero."""
-    got = call.outputs[0]
-    if call.working_type != "float16" or np.isfinite(got).all() or not np.isfinite(truth).all():
-        return False
-    limits, inputs = FORMATS["float16"], [call.inputs[index] for index in call.float_inputs]
-    if any(each and not 0 < abs(round_to(np.asarray([each]), "float16")[0]) < np.inf for each in call.constants):
-        return True
-    has_tiny = any(((each != 0) & (np.abs(each) < limits.smallest_normal**0.5)).any() for each in inputs)
-    return any(each.size > limits.largest for each in inputs) or bool(has_tiny and np.isinf(got).any())
-
-
-def _range_alone_mends(call: Call, truth: Array) -> bool:
-    """bfloat16 has fewer digits than float16, and more range. This also finds a constant that does not fit."""
-    if call.working_type != "float16" or np.isfinite(call.outputs[0]).all():
-        return False
-    with contextlib.suppress(Exception):
-        other = call.compute_in_bfloat16()
-        return other is not None and errors(other, truth, largest_magnitude(truth)).max() < BFLOAT16_IS_RIGHT
-    return False
-
-
-def _rescaling_mends(call: Call, indices: Sequence[int], exact: Any, alike: bool = False) -> bool:
-    scaled = widened(call)
-    for index in indices:
-        # A power of two changes no fraction bit, so it cannot change what rounding does.
-        exponent = np.frexp(_size(call) if alike else largest_magnitude(scaled[index]))[1]
-        scaled[index] = round_to(np.asarray(np.ldexp(scaled[index], -int(exponent) - 2)), call.dtypes[index])
-    with contextlib.suppress(Exception):
-        got, truth = call.compute(scaled, wide=False)[0], exact(scaled)
-        kept = np.abs(truth) > FORMATS[call.working_type].smallest_normal
-        if not np.isfinite(call.outputs[0]).all():  # what brings the largest elements in may push the smallest out
-            kept &= ~np.isfinite(call.outputs[0])
-        return bool(np.isfinite(got).all() and kept.any() and (got.reshape(truth.shape)[kept] != 0).all())
-    return False
 
 
 def _stalled(call: Call, truth: Array, worst: int) -> bool:

@@ -11,8 +11,7 @@ import jax
 import numpy as np
 
 from ...audit.auditor import Auditor
-from ...audit.call import Call
-from ...audit.forward import widened
+from ...audit.call import Call, widened
 from ...audit.references import ELEMENTWISE
 from ...context import Context, script_lines
 from ...formats import FORMATS, Array, largest_magnitude

@@ -32,6 +32,7 @@ from .operators import (
 from .patches import Patches
 from .positions import faults_by_position
 from .randomness import DRAWS, RANDOM_LAYERS, drops_out
+from .sparse import sparse_fault
 
 # float64 may pick other elements in these, but its gradient must still fit its own result.
 SELF_CONSISTENT = ("interpolate",)
@@ -143,7 +144,9 @@ class Audit:
                     self.auditor.record(call, phase, fault)
 
     def _unchecked(self, op: Op, result: Any) -> Any:
-        self.auditor.record(Call(op.name, [], list(map(type_name, op.tensors))), "forward", {"status": "unchecked"})
+        unchecked = Call(op.name, [], list(map(type_name, op.tensors))), {"status": "unchecked"}
+        call, check = sparse_fault(op, result) or unchecked
+        self.auditor.record(call, "forward", check)
         return result
 
 

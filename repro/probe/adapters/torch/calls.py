@@ -85,6 +85,8 @@ class TorchCall(Call):
     def _as_the_kernel_reads(self, op: Op) -> Op:
         if op.name in GRIDS and self.output_dtypes[0] in FORMATS:
             return Op(op.function, op.args, {**op.kwargs, "dtype": torch.float64, "device": "cpu"})
+        if op.name.startswith("fake_quantize") and len(op.tensors) > 1:  # its scale must stay in float32
+            return op.with_argument(1, "scale", op.tensors[1].float())
         if op.name == "rms_norm" and op.argument(3, "eps") is None:
             return op.with_argument(3, "eps", torch.finfo(self._slots[0].dtype).eps)
         return op.mapped(self._own_number, float) if op.name.rstrip("_") in STEPPED else op

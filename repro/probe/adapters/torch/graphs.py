@@ -14,15 +14,13 @@ from ...audit.bounds import errors
 from ...audit.call import Call
 from ...context import SCRIPT_NAME, Context
 from ...formats import FORMATS, largest_magnitude
+from ..whole_graphs import CANCELLED_ROUNDOFFS, GRAPH_ROUNDOFFS, LARGEST_GRAPH_ERROR
 from .auditing import Audit
 from .device import Placement
 from .modes import Modes
 from .operators import Op, Tensor, is_dense, map_values, name_of, tensors_in, to_numpy, type_name
 from .randomness import drops_out, seed_generators, without_dropout
 
-# A whole graph compounds its operators' rounding, so only a gross difference counts.
-GRAPH_ROUNDOFFS = 20000
-LARGEST_GRAPH_ERROR = 0.05
 MAX_GRAPH_CHECKS = 4
 SCRIPT_LINE = re.compile(rf'{re.escape(SCRIPT_NAME)}", line (\d+)')
 COMPILED_FOR_CPU = "`torch.compile` made code for the CPU, where the reporter's made GPU kernels."
@@ -93,7 +91,8 @@ class ObservedBackend:
             self._blamed = True
             check = {"status": "wrong", "error": error, "allowed": _allowed_error(interpreter.narrowest)}
             check["against"] = "the same operators run one by one"
-            self._audit.auditor.record(self._guilty_call(plain, before, interpreter), "graph", check)
+            call = self._guilty_call(plain, before, interpreter)
+            self._audit.auditor.record(call, "graph", dict(check, residue=_cancels(call)))
 
     def _guilty_call(self, plain: Any, before: Any, eager: _Keeper) -> Call:
         """The first node whose value differs when the graph returns them all. That may undo a guilty fusion."""
@@ -108,6 +107,7 @@ class ObservedBackend:
             return Call("", [], [eager.narrowest])
         tensors = list(tensors_in([eager.values.get(each) for each in guilty[0].all_input_nodes]))
         call = Call(_operator_of(guilty[0], eager.module), list(map(to_numpy, tensors)), list(map(type_name, tensors)))
+        call.outputs = [to_numpy(eager.values[guilty[0]])]
         lines = SCRIPT_LINE.findall(guilty[0].meta.get("stack_trace") or "")
         call.line = int(lines[-1]) if lines else call.line
         return call
@@ -151,6 +151,12 @@ def _operator_of(node: Any, module: Any) -> str:
         function = getattr(Tensor, f"__{function.__name__.rstrip('_')}__", function)
     name = name_of(function)
     return "" if name in ("getitem", "view", "reshape", "detach", "contiguous") else name
+
+
+def _cancels(call: Call) -> bool:
+    """Its eager result is no more than the rounding of its inputs."""
+    noise = CANCELLED_ROUNDOFFS * FORMATS[call.working_type].roundoff * call.largest_input
+    return bool(call.outputs) and largest_magnitude(call.outputs[0]) < noise
 
 
 def _allowed_error(dtype: str) -> float:

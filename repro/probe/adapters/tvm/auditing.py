@@ -9,9 +9,8 @@ from typing import Any, Callable, Sequence
 import numpy as np
 
 from ...audit.auditor import Auditor
-from ...audit.call import Call
+from ...audit.call import Call, widened
 from ...audit.formula import formula_fault
-from ...audit.forward import widened
 from ...audit.references import ELEMENTWISE
 from ...context import Context
 from ...formats import FORMATS, Array, largest_magnitude
@@ -76,7 +75,7 @@ class Audit:
         call = KernelCall(kernels, name, before, written, plain[written[-1]])
         if call.inputs:
             self._auditor.check(call)
-        largest = max((largest_magnitude(call.inputs[index]) for index in call.float_inputs), default=0.0)
+        largest = call.largest_input
         got, wanted = ([run[index] for index in written] for run in (after, plain))
         fault = graph_fault(
             got, wanted, call.working_type, largest, against="the same kernel built with no optimisation"

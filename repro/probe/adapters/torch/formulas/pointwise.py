@@ -14,6 +14,7 @@ from .arguments import by_channel, only_if, unless
 
 MAX_DEGREE = 200
 NEAR_A_STEP = 1e-6
+NEAR_A_TIE = 0.05
 SELU_ALPHA, SELU_SCALE = 1.6732632423543772, 1.0507009873554805
 sigmoid = ELEMENTWISE["sigmoid"]
 
@@ -81,6 +82,20 @@ def _zeta(input: Any, other: Any) -> Any:
     """Only the empty tail, which mpmath does not give."""
     is_empty = np.asarray((other == np.inf) & (input > 1) & np.isfinite(input))
     return unless(~is_empty, np.zeros(is_empty.shape))
+
+
+def _fake_quantised(input: Array, scale: Any, zero_point: Any, quant_min: int, quant_max: int) -> Any:
+    """Which way a value near the middle of two steps goes depends on the type."""
+    only_if(np.all(np.rint(zero_point) == zero_point))
+    steps = np.clip(input / scale + zero_point, quant_min, quant_max)
+    return unless(~(np.abs(steps % 1 - 0.5) > NEAR_A_TIE), (np.rint(steps) - zero_point) * scale)
+
+
+def _fake_quantised_by_channel(
+    input: Array, scale: Array, zero_point: Array, axis: int, *rest: Any, **named: Any
+) -> Any:
+    shape = (-1, *[1] * (input.ndim - 1 - axis % input.ndim))
+    return _fake_quantised(input, scale.reshape(shape), zero_point.reshape(shape), *rest, **named)
 
 
 def _polynomial(first: Callable[..., Any], step: Callable[..., Any], x: Any, n: Any) -> Any:
@@ -164,6 +179,8 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "special.entr": _entropy,
     "special.zeta": _zeta,
     **dict.fromkeys(("mvlgamma", "special.multigammaln"), _multivariate_log_gamma),
+    "fake_quantize_per_tensor_affine": _fake_quantised,
+    "fake_quantize_per_channel_affine": _fake_quantised_by_channel,
     "lerp": _lerp,
     "addcmul": lambda input, tensor1, tensor2, value=1: input + value * (tensor1 * tensor2),
     "addcdiv": lambda input, tensor1, tensor2, value=1: input + value * (tensor1 / tensor2),
