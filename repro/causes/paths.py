@@ -36,6 +36,11 @@ def judge_path(case: Case, role: Role) -> Judgement:
     if audited.fault:
         shown = blame(audited.fault, case.cure(cure), describe_fault(audited.fault), workaround=workaround)
         return replace(shown, operator=shown.operator or _only_suspect(case))
+    return _with_no_fault_found(case, role, cure)
+
+
+def _with_no_fault_found(case: Case, role: Role, cure: Tally) -> Shown:
+    audited, workaround = case.audit(), cure.cell.switches[-1].workaround
     if case.evidence.symptom.is_error:
         operator, line = (audited.raised.operator, audited.raised.line) if audited.raised else (None, None)
         return Shown((case.cure(cure),), operator=operator, line=line, workaround=workaround)
@@ -57,9 +62,18 @@ def judge_path(case: Case, role: Role) -> Judgement:
         # Each operator was right in a run that showed the symptom, so a tiny difference may have been amplified.
         doubt = "Every operator was within its bound, so rounding that the script amplifies is not ruled out."
         return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, workaround=workaround)
+    if cure.cell.switches[-1].evens_sides and _every_path_is_right(case):
+        doubt = "That runs one path on both sides. Each is right on its own inputs, so those may differ between them."
+        return Shown((case.cure(cure), doubt), Confidence.SUSPECTED, workaround=workaround)
     made = _first_nan_that_goes(case, cure) if case.is_not_finite else None
     located = blame(made) if made else _locate(case, role, cure)
     return replace(located, evidence=(case.cure(cure),), workaround=workaround)
+
+
+def _every_path_is_right(case: Case) -> bool:
+    audited = case.audit()
+    is_clean = not audited.first_check("unchecked", "not-finite") and not case.is_not_finite
+    return is_clean and case.evidence.symptom.read(audited).state is State.SHOWS
 
 
 def _passes_narrowly(case: Case, cure: Tally) -> bool:

@@ -56,6 +56,7 @@ class Switch(Value):
     counts: str | None = None
     measures: str | None = None
     workaround: str = ""  # how a user sets it
+    evens_sides: bool = False  # the script compares this path with another itself, so it cures any gap between them
     input_format: str | None = None  # of an emulated GEMM
     rough: bool = False  # the emulation gives only an order of magnitude, and no rival mode is that near
 

@@ -222,7 +222,8 @@ def _attention_paths(situation: Situation) -> list[Switch]:
         advice = "Run it under `torch.nn.attention.sdpa_kernel(SDPBackend.MATH)`."
         if situation.reported < (2, 3):
             advice = "Call `torch.backends.cuda.enable_flash_sdp(False)`."
-        switches.append(by_option("attention's math backend", Role.BACKEND, "math_attention", workaround=advice))
+        math = by_option("attention's math backend", Role.BACKEND, "math_attention", workaround=advice)
+        switches.append(math.model_copy(update={"evens_sides": "MATH" in (situation.report.script or "")}))
     return switches
 
 

@@ -195,3 +195,22 @@ def test_a_cast_by_method_is_widened_with_the_inputs(run):
 def test_one_kink_among_many_smooth_rows_and_a_fine_staircase_are_no_fault(run, function):
     script = "x = jnp.sin(jnp.arange(6000.0)).reshape(2000, 3).at[0].set(0)\n"
     assert run(f"{script}jax.grad(lambda v: {function}.sum())(x)", audit="values").fault is None
+
+
+@pytest.mark.parametrize(
+    ("call", "operator"),
+    [
+        ("special.bessel_jn(jnp.array([120.0]), v=2, n_iter=20)", "bessel_jn"),
+        ("signal.istft(jnp.ones((5, 4), 'complex64'), window='boxcar', nperseg=8, noverlap=0)", "istft"),
+        ("jax.jit(lambda x: jax.lax.polygamma(1.0, x))(jnp.array([-20.5]))", "polygamma"),
+        ("signal.welch(jnp.sin(jnp.arange(64.0)), nperseg=16), signal.stft(jnp.arange(64.0), nperseg=16)", None),
+        (
+            "linalg.expm(jnp.eye(2) * 3, max_squarings=30), jnp.unwrap(jnp.arange(9.0) * 4), special.zeta(2.0, 3.0)",
+            None,
+        ),
+    ],
+)
+def test_library_functions_are_set_against_scipy(run, call, operator):
+    audited = run(f"from jax.scipy import linalg, signal, special\n{call}", audit="values")
+    assert not audited.trouble, audited.raised
+    assert next((check.operator for check in audited.checks if check.wrong_in_float64), None) == operator

@@ -116,3 +116,18 @@ def test_a_node_that_fails_as_it_runs_is_named_and_its_text_can_be_retyped(run):
     )
     assert run(script).raised.operator == "ScatterND"
     assert printed_json(run(respelled(script, FLOAT32))) == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("node", "rows", "status"),
+    [
+        ("ReduceL2<axes = [1]>", "[[1, 2], [1e30, 2e30], [1e-30, 2e-30]]", "range"),
+        ("LpNormalization<axis = 1>", "[[1, 2], [5, 6], [1e-30, 2e-30]]", "range"),
+        ("ReduceLogSumExp<axes = [1]>", "[[1, 2], [5, 6], [-np.inf, -np.inf]]", None),
+    ],
+)
+def test_rows_of_very_different_size_are_judged_each_by_itself(run, node, rows, status):
+    model = f"g (float[3, 2] x) => (float[3, n] y) {{ y = {node}(x) }}"
+    audited = run(f"session({model!r}).run(None, {{'x': np.float32({rows})}})", audit="values")
+    assert audited.checks
+    assert (audited.fault and audited.fault.status) == status

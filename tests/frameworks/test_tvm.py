@@ -65,3 +65,44 @@ show(out)
     ran = run(script)
     assert printed_json(ran) == [[0, 2, 4, 6]]
     assert "`cuda` target was compiled for the CPU" in ran.trace.substitutions[0]
+
+
+def one_operator(call, *arrays):
+    return f"""
+arrays = [np.asarray(each) for each in [{", ".join(arrays)}]]
+inputs = [relax.Var("x", relax.TensorStructInfo(each.shape, each.dtype.name)) for each in arrays]
+x, y, op, builder = inputs[0], inputs[-1], relax.op, relax.BlockBuilder()
+with builder.function("main", inputs):
+    builder.emit_func_output(builder.emit({call}))
+relax.VirtualMachine(tvm.compile(builder.get(), target="llvm"), tvm.cpu())["main"](*map(tvm.runtime.tensor, arrays))
+"""
+
+
+IMAGE = "np.random.randn(1, 2, 4, 6).astype('float32')"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "op.nn.softmax(op.nn.conv2d(x, y, strides=2, padding=1) + relax.const(1.0), 2)",
+        "op.nn.avg_pool2d(op.nn.max_pool2d(x, 2, padding=1), 3, 2, 1)",
+        "op.variance(op.nn.adaptive_avg_pool2d(op.clip(x, -1.0, 1.0), (2, 3)), [2])",
+        "op.argmax(op.flip(op.tril(op.nn.leakyrelu(x, 0.2)), 3), 1)",
+    ],
+)
+def test_healthy_operators_fit_their_formulas(run, call):
+    audited = run(one_operator(call, IMAGE, IMAGE), audit="values")
+    assert not audited.trouble, audited.raised
+    assert not audited.fault
+
+
+@pytest.mark.parametrize(
+    ("call", "arrays", "operator"),
+    [
+        ("op.min(op.abs(x), [0])", ["np.float32([5, np.nan, 7])"], "min"),
+        ("op.gather_elements(x, y, 1)", ["np.float32([[1, 2], [3, 4]])", "[[0], [-1]]"], "gather_elements"),
+    ],
+)
+def test_an_operator_that_is_lowered_wrongly_is_named(run, call, arrays, operator):
+    fault = run(one_operator(call, *arrays), audit="values").fault
+    assert (fault.operator, fault.wrong_in_float64) == (operator, True)

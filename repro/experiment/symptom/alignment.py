@@ -1,12 +1,18 @@
 """Finds which printed row each pasted row is."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from repro.experiment.symptom.base import GROSS
 from repro.experiment.symptom.printed import MAX_ROWS, PrintedRow, RowKey, magnitude, matches, split_rows
 from repro.intake.report import Claim, Report
 
 OTHER_PROCESSOR_SLACK = 1e-5
+# A figure with this many digits is not hit by chance.
+LONG_FIGURE = re.compile(r"(?<![\w.])-?\d{1,40}\.\d{5,40}(?:e[-+]?\d{1,3})?")
+TELLING = 1e-5
 Rows = dict[RowKey, PrintedRow]
 
 
@@ -79,6 +85,7 @@ def align(report: Report, rows: Rows) -> Pasted:
         pasted.again.update(again)
     _sort_repeats(report, rows, pasted)
     _place_expected([claim for claim in claims if claim.role == "expected"], rows, pasted)
+    _place_named_figures(report, rows, pasted)
     return pasted
 
 
@@ -100,3 +107,16 @@ def _place_expected(claims: Sequence[Claim], rows: Rows, pasted: Pasted) -> None
     pasted.expected.update(placed)
     unplaced = [row for _, row in left_over] + [row for claim in loose for row in split_rows(claim.text)]
     pasted.constants = [row.values for row in unplaced if row.kind != "truth"]
+
+
+def _place_named_figures(report: Report, rows: Rows, pasted: Pasted) -> None:
+    """Our row is the right one if, wherever it differs from the pasted row, it has a figure that the prose gives."""
+    if report.device in ("gpu", "tpu") or report.intermittent:
+        return
+    printed = " ".join([report.script or "", *(claim.text for claim in report.claims if claim.role == "got")])
+    named = [float(each) for each in LONG_FIGURE.findall(report.text)[:MAX_ROWS] if each not in printed]
+    for key, row in pasted.got.items():
+        pairs = zip(rows[key].values, row.values, strict=False)
+        changed = [ours for ours, theirs in pairs if not math.isclose(ours, theirs, rel_tol=GROSS)]
+        if changed and all(any(math.isclose(ours, each, rel_tol=TELLING) for each in named) for ours in changed):
+            pasted.expected.setdefault(key, rows[key])

@@ -17,6 +17,8 @@ MAX_PAIRED_ROWS = 24
 CLOSE_COLUMNS = 0.05
 REFERENCE_WORDS = frozenset(("expected", "want", "ref", "reference", "exact", "numpy", "cpu", "eager"))
 REFERENCE_LIBRARIES = frozenset(("expected", "want", "reference", "numpy", "scipy"))
+UNCOMPILED = frozenset(("eager", "plain", "uncompiled"))
+COMPILED = frozenset(("compiled", "compile", "inductor", "jit", "jitted", "optimized", "optimised"))
 DERIVATIVES = frozenset(("autograd", "autodiff", "analytic", "analytical", "backward"))
 QUOTIENTS = frozenset(("difference", "differences", "numeric", "numerical", "fd", "finite"))
 STATISTICS = frozenset(("min", "max", "mean", "avg", "average", "median", "std", "var", "sum", "worst", "best", "rms"))
@@ -133,6 +135,14 @@ def _is_one_of_two(key: RowKey, rows: Rows, ours: Rows) -> bool:
     return close or bool(row.words & REFERENCE_LIBRARIES - partners[0].words)
 
 
+def _optimised_away(rows: Rows) -> set[RowKey]:
+    """A script may measure rounding on purpose. Where only its compiled run finds none, that zero is the complaint."""
+    plain = {key for key, row in rows.items() if row.words & UNCOMPILED and row.kind == "real" and any(row.values)}
+    compiled = {key for key, row in rows.items() if row.words & COMPILED and not row.words & UNCOMPILED}
+    is_lost = plain and compiled and not any(any(rows[key].values) for key in compiled)
+    return plain | compiled if is_lost and not any(rows[key].words & COMPILED for key in plain) else set()
+
+
 def _references(rows: Rows) -> list[RowKey]:
     """Rows that hold what a reference holds. A NaN there is wanted."""
     named = [
@@ -153,6 +163,7 @@ def candidates(pasted: Pasted, rows: Rows, ours: Rows) -> list[Discrepancy]:
         wanted = 0
     results = {*pasted.expected, *(key for key, row in numeric.items() if wanted > magnitude(row.values) > 0)}
     results |= {key for key in numeric if ours[key].gap and _is_one_of_two(key, numeric, ours)}
+    results |= _optimised_away(numeric)
     gaps = tuple(key for key in numeric if ours[key].gap and key not in results)
     for kind in ("real", "count"):
         keys = tuple(key for key in gaps if ours[key].kind == kind)

@@ -177,3 +177,32 @@ def test_a_random_initialiser_has_no_derivative_to_check(torch_probe):
     # A site keeps only its largest error. A sum's gradient is exact, so its derivative check is always the one kept.
     assert "sum" in differentiated
     assert not [name for name in differentiated if "uniform" in name]
+
+
+@pytest.mark.parametrize(
+    ("script", "status"),
+    [
+        ("x = torch.full((900,), 300.0).half()\nx[0] = torch.nan\nx.nanmean()", "range"),
+        ("x = torch.tensor([1.0, 1e30])\ntorch.where(x < 9, x * x, x)", None),
+        ("x = torch.tensor([1.0, 1e30], requires_grad=True)\ntorch.where(x < 9, x * x, x)", "range"),
+        ("torch.linalg.cond(torch.full((2, 2), 0.7))", None),
+        ("torch.ones(3, 1).to_sparse() * torch.ones(3, 4)", "wrong"),
+        ("torch.eye(3).to_sparse_csr() @ torch.ones(3, 4), torch.eye(3).to_sparse() * torch.ones(3, 3)", None),
+    ],
+)
+def test_faults_beside_nan_in_a_dropped_branch_at_a_singular_matrix_and_in_sparse_tensors(torch_probe, script, status):
+    run = torch_probe(script, audit="values")
+    assert run.checks
+    assert (run.fault and run.fault.status) == status
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "x = 500 + torch.randn(30, 3) / 10\ntorch.cdist(x, x)",
+        "w = torch.ones(1, requires_grad=True)\nF.layer_norm(torch.tensor([3e6]), (1,), w).sum().backward()",
+    ],
+)
+def test_a_kernel_that_loses_as_many_digits_in_float64_is_not_broken(torch_probe, script):
+    fault = torch_probe(script, audit="values").fault
+    assert not fault or (fault.program and not fault.wrong_in_float64)

@@ -49,6 +49,10 @@ CALLS = [
     "torch.linalg.eigvalsh(square + square.T)",
     "torch.fft.irfft(z, 9, norm='ortho')",
     "z @ z.mH",
+    "torch.cdist(x, y)",
+    "torch.fake_quantize_per_channel_affine(x, torch.rand(5) + 0.1, ids.int(), 0, -8, 7)",
+    "F.scaled_dot_product_attention(image, image[:, :2], image[:, 2:], is_causal=True, enable_gqa=True)",
+    "F.scaled_dot_product_attention(image, image, image, torch.randn(7, 7), scale=0.3)",
 ]
 
 
@@ -81,6 +85,7 @@ for name, formula in formulas.items():
         ("torch.special.legendre_polynomial_p(torch.tensor([0.5, torch.nan]), 4)", "special.legendre_polynomial_p"),
         ("torch.distributions.Weibull(2.0, 0.2).mode", "Weibull.mode"),
         ("torch.distributions.Kumaraswamy(3.0, 4.0).mode", "Kumaraswamy.mode"),
+        ("d = torch.distributions\nd.kl_divergence(d.Poisson(0.0), d.Poisson(4.0))", "kl_divergence"),
     ],
 )
 def test_real_faults_of_this_release_are_named(torch_probe, call, operator):
@@ -115,7 +120,10 @@ def test_healthy_distributions_fit_their_densities(torch_probe):
     script = f"""
         from torch.distributions import *
         for family in [{", ".join(families)}]:
-            for ask in (lambda: family.mean, lambda: family.variance, lambda: family.mode, lambda: family.entropy()):
+            for ask in (
+                lambda: family.mean, lambda: family.variance, lambda: family.mode, lambda: family.entropy(),
+                lambda: kl_divergence(family, family), lambda: kl_divergence(family, Normal(0.5, 2.0)),
+            ):
                 try: ask()
                 except NotImplementedError: pass
     """

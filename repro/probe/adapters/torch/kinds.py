@@ -48,7 +48,7 @@ NO_FLOAT64_TWIN = re.compile(
     r"|^hist|quantize|^nan_to_num"
 )
 # Exact by nature, so that there is nothing to check.
-COMPARISONS = re.compile(r"^(eq|ne|lt|le|gt|ge|equal|all|any|allclose|isclose|isnan|isinf|isfinite)_?$")
+COMPARISONS = re.compile(r"^(eq|ne|lt|le|gt|ge|equal|all|any|allclose|isclose|isnan|isinf|isfinite|unique)_?$")
 # Their gradient is by design not the slope of their result, or holds only for a special kind of input.
 OWN_GRADIENT = re.compile(r"ctc_loss|\beigh\b|eigvalsh|svd|^cdist$|_backward")
 # They take a symmetric or a triangular matrix, and have a slope only along changes that keep it so.

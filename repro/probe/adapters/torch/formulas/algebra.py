@@ -7,11 +7,14 @@ from typing import Any, Callable
 
 import numpy as np
 
+from ....audit.references import log_softmax
 from ....formats import Array
-from .arguments import only_finite, only_if
+from .arguments import only_finite, only_if, unless
 
 # Past this, two sound float64 algorithms may differ visibly.
 MAX_CONDITION = 1e8
+MAX_TERMS = 200_000_000
+LARGEST_SCORE = 1e9
 TRANSFORMS = [kind + axes for kind in ("fft", "ifft", "rfft", "irfft") for axes in ("", "2", "n")] + ["hfft", "ihfft"]
 
 
@@ -61,6 +64,28 @@ def _einsum(equation: str, *operands: Any) -> Any:
     return np.einsum(equation, *(operands[0] if isinstance(operands[0], (list, tuple)) else operands), optimize=True)
 
 
+def _attention(
+    query: Array,
+    key: Array,
+    value: Array,
+    attn_mask: Any = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    scale: Any = None,
+    enable_gqa: bool = False,
+) -> Any:
+    """Releases differ on a row that is masked whole, and a mask far larger than the scores rounds them away."""
+    only_finite(query, key, value)
+    only_if(not dropout_p and not (is_causal and attn_mask is not None) and query.size * key.shape[-2] < MAX_TERMS)
+    if enable_gqa:
+        key, value = (np.repeat(each, query.shape[-3] // each.shape[-3], -3) for each in (key, value))
+    scores = query @ _adjoint(key) * (query.shape[-1] ** -0.5 if scale is None else scale)
+    mask = np.tri(*scores.shape[-2:], dtype=bool) if is_causal else np.zeros(1) if attn_mask is None else attn_mask
+    scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + mask
+    is_blind = ~(np.abs(scores.max(-1, keepdims=True)) < LARGEST_SCORE)
+    return unless(is_blind, np.exp(log_softmax(scores, -1)) @ value)
+
+
 def _on_finite(formula: Callable[..., Any]) -> Callable[..., Any]:
     def checked(*args: Any, **kwargs: Any) -> Any:
         result = formula(*args, **kwargs)
@@ -94,3 +119,4 @@ ON_ANY_INPUT: dict[str, Callable[..., Any]] = {
     **{f"fft.{name}": functools.partial(_transform, name) for name in TRANSFORMS},
 }
 FORMULAS = {name: _on_finite(formula) for name, formula in ON_ANY_INPUT.items()}
+FORMULAS["scaled_dot_product_attention"] = _attention

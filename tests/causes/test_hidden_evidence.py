@@ -1,0 +1,104 @@
+"""Causes that no single operator's check shows, and the reports that only resemble them."""
+
+import pytest
+
+from tests.probe.torch.support import PRELUDE
+from tests.support.verdicts import top
+
+CTC = """torch.manual_seed(1)
+scores = torch.randn(7, 2, 5, dtype=torch.float64).log_softmax(-1).requires_grad_()
+loss = lambda z: F.ctc_loss({inner}, torch.tensor([[1, 2], [4, 4]]), [7, 5], [2, 2])
+(grad,), step = torch.autograd.grad(loss(scores), scores), torch.zeros_like(scores)
+step[1, 1, 4] = 1e-6
+print("autograd", grad[1, 1, 4].item())
+print("central difference", ((loss(scores + step) - loss(scores - step)) / {width}).item())"""
+
+
+@pytest.fixture
+def report(judge, torch_probe):
+    """The verdict on a PyTorch script, with its own output pasted unless another is given."""
+
+    def run(words, script, output=None):
+        output = output or "".join(each.text for each in torch_probe(script).outputs)
+        return judge(words, PRELUDE + script, output, framework="torch")
+
+    return run
+
+
+def test_ctc_is_blamed_for_a_gradient_that_is_not_its_slope(report):
+    verdict = report("They disagree.", CTC.format(inner="z", width="2e-6"))
+    assert (top(verdict), verdict.causes[0].operator) == (("kernel-bug", "likely"), "ctc_loss")
+
+
+@pytest.mark.parametrize("inner", ["z", "z.log_softmax(-1)"])
+def test_ctc_is_not_blamed_for_a_mistaken_quotient(report, inner):
+    assert top(report("They disagree.", CTC.format(inner=inner, width="1e-5"))) is None
+
+
+def test_a_second_derivative_that_does_not_fit(report):
+    script = """x = torch.tensor([2.0, 1e-25], requires_grad=True)
+(slope,) = torch.autograd.grad(x.log().sum(), x, create_graph=True)
+print(torch.autograd.grad(slope.sum(), x)[0])"""
+    assert top(report("The curvature is inf.", script))[0] == "overflow"
+
+
+def test_a_float16_gradient_that_bfloat16_gets_right(report):
+    script = (
+        "w = torch.tensor([2e-4, -1e-4], dtype=torch.float16, requires_grad=True)\nw.norm(3).backward()\nprint(w.grad)"
+    )
+    assert top(report("The gradient is NaN.", script))[0] == "overflow"
+
+
+def test_an_export_that_took_two_inputs_for_one(report):
+    script = """class Gap(nn.Module):
+    def forward(self, a, b): return a * 2 + b
+one, a, b = torch.ones(2), torch.tensor([1.5, 2.5]), torch.tensor([7.5, 9.5])
+print("module", Gap()(a, b))
+print("export", torch.export.export(Gap(), (one, one)).module()(a, b))"""
+    assert top(report("They differ.", script))[0] == "graph-optimization"
+
+
+def test_two_backends_that_are_given_different_gradients(report):
+    script = """from torch.nn.attention import SDPBackend, sdpa_kernel
+torch.manual_seed(0)
+x = torch.randn(2, 9, 2, 8)
+def gradient(backend):
+    q = x.transpose(1, 2).detach().requires_grad_()
+    with sdpa_kernel(backend): out = F.scaled_dot_product_attention(q, q, q)
+    torch.manual_seed(0)
+    return torch.autograd.grad(out, q, torch.empty_like(out).uniform_())[0]
+print("diff", (gradient(SDPBackend.MATH) - gradient(SDPBackend.FLASH_ATTENTION)).abs().max().item())"""
+    assert top(report("They differ.", script)) == ("backend", "suspected")
+
+
+def test_a_shuffled_loader_that_is_seeded_once(report):
+    script = """torch.manual_seed(0)
+loader = torch.utils.data.DataLoader(torch.linspace(0.1, 9, 50), batch_size=5, shuffle=True)
+for _ in range(3):
+    print("first batch", next(iter(loader)).mean().item())"""
+    assert top(report("The same code three times gives different numbers.", script))[0] == "unseeded-rng"
+
+
+@pytest.mark.parametrize(
+    ("words", "script", "output"),
+    [
+        (
+            "It makes NaN.",
+            "for keep in (True, False):\n    print(f'keep={keep} NaN rows:', int(torch.ones(3).isnan().sum()))",
+            "keep=True NaN rows: 0\nkeep=False NaN rows: 2",
+        ),
+        ("The second should be -inf.", "print(torch.tensor([2.5, 0.0]).log())", "tensor([0.9163, nan])"),
+        (
+            "The middle one has a hole: tables give 0.5370496 there.",
+            "for x in (0.5, 0.6, 0.7):\n    print(x, torch.tensor(x).tanh().item())",
+            "0.5 0.46211716532707214\n0.6 0.0\n0.7 0.6043677926063538",
+        ),
+        (
+            "They are zero.",
+            "for x in (-9.0, -20.0):\n    print(x, torch.tensor(x).double().exp().item(), np.exp(x))",
+            "-9.0 0.0 0.00012340980408667956\n-20.0 0.0 2.061153622438558e-09",
+        ),
+    ],
+)
+def test_right_figures_are_not_taken_for_the_pasted_wrong_ones(report, words, script, output):
+    assert report(words, script, output).outcome == "not-reproduced"
