@@ -80,7 +80,7 @@ def _attention(
     if enable_gqa:
         key, value = (np.repeat(each, query.shape[-3] // each.shape[-3], -3) for each in (key, value))
     scores = query @ _adjoint(key) * (query.shape[-1] ** -0.5 if scale is None else scale)
-    mask = np.tri(*scores.shape[-2:], dtype=bool) if is_causal else np.zeros(1) if attn_mask is None else attn_mask
+    mask = np.tri(*scores.shape[-2:]) > 0 if is_causal else np.zeros(1) if attn_mask is None else attn_mask
     scores = np.where(mask, scores, -np.inf) if mask.dtype == bool else scores + mask
     is_blind = ~(np.abs(scores.max(-1, keepdims=True)) < LARGEST_SCORE)
     return unless(is_blind, np.exp(log_softmax(scores, -1)) @ value)
