@@ -41,19 +41,16 @@ def _errors(ours: Comparison, exact: Comparison) -> list[list[float]]:
     return [sorted(map(distance, mine, truth)) for mine, truth in views if len(mine) == len(truth) == 2]
 
 
-def rounding_comes_near(run: Run, wide: Run) -> bool:
+def rounding_comes_near(run: Run, wide: Run, times: float = LUCK) -> bool:
     """The better side is not much nearer to float64 than to the other. One element can do that by luck."""
     if not (pair := _in_both(run, wide)):
         return False
-    return any(nearer * LUCK > pair[0].gap > 0 for nearer, _ in _errors(*pair))
+    return any(nearer * times > pair[0].gap > 0 for nearer, _ in _errors(*pair))
 
 
 def neither_side_is_right(run: Run, wide: Run) -> bool:
-    """Each is much farther from float64 than from the other."""
-    if not (pair := _in_both(run, wide)):
-        return False
-    ours, exact = pair
-    return min(distance(ours.left, exact.left), distance(ours.right, exact.right)) > ALIKE * ours.gap > 0
+    """Each is about as far from float64 as from the other, or farther."""
+    return rounding_comes_near(run, wide, times=2)
 
 
 def describe_distances(run: Run, wide: Run, baseline: Run) -> list[str]:

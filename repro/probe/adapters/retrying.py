@@ -1,4 +1,4 @@
-"""Makes a library call that raises again, with its integers as floats or the other way round. For any framework."""
+"""Makes a library call that raises again, with its integers as floats, its floats as integers or as complex."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def retrying(context: Context, function: Function) -> Function:
 
 
 def _kind(value: Any) -> str:
-    found = re.search(r"float|int|bool", str(getattr(value, "dtype", ""))) if hasattr(value, "shape") else None
+    found = re.search(r"float|int|bool|complex", str(getattr(value, "dtype", ""))) if hasattr(value, "shape") else None
     return found[0] if found else ""
 
 
@@ -48,6 +48,9 @@ def _casts(arguments: tuple[Any, ...]) -> Iterator[list[Any]]:
         if any(_kind(each) in ("int", "bool") for each in arguments):
             like = floats[0] if floats else None
             yield [_cast(each, "float32", like) if _kind(each) in ("int", "bool") else each for each in arguments]
+    for like in [each for each in arguments if _kind(each) == "complex"][:1] if floats else ():
+        with contextlib.suppress(Exception):
+            yield [_cast(each, "complex64", like) if _kind(each) == "float" else each for each in arguments]
     for whole in floats:
         with contextlib.suppress(Exception):
             if (whole == whole.round()).all():

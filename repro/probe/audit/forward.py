@@ -13,7 +13,7 @@ from .bounds import allowed_error, error_scale, errors, is_residue, lost_beside_
 from .call import Call, widened
 from .conditioning import loses_alike_in_float64, spread_over_last_bits
 from .formula import formula_fault
-from .ranges import left_range
+from .ranges import fits_when_scaled, left_range
 from .special import reference_name
 
 # float64 kernels take their scalar arguments as float32.
@@ -41,7 +41,7 @@ def _check_bounds(call: Call, inputs: list[Array], independent: Array | None) ->
         independent = None
     truth = wide if independent is None else independent.astype(np.float64).reshape(got.shape)
     if truth is None or truth.size != got.size:
-        return {"status": "unchecked"}
+        return {"status": "range", "result_fits": True} if fits_when_scaled(call) else {"status": "unchecked"}
 
     def exact(values: Sequence[Array]) -> Array:
         result = None if independent is None else call.reference(values)  # moved values may leave its domain

@@ -43,6 +43,24 @@ def left_range(call: Call, truth: Array, exact: Any) -> bool:
     return len(call.float_inputs) > 1 and _rescaling_mends(call, call.float_inputs, exact)
 
 
+def fits_when_scaled(call: Call) -> bool:
+    """For an operator with no reference. If halving its input halves its result, a scaled run gives the true one."""
+    if len(call.float_inputs) != 1 or not call.has_finite_inputs or not np.isinf(call.outputs[0]).any():
+        return False
+    index, exponent = call.float_inputs[0], int(np.frexp(call.largest_input)[1])
+
+    def scaled_back(shift: int) -> Array:
+        scaled = widened(call)
+        scaled[index] = np.ldexp(scaled[index], -shift)
+        return np.asarray(np.ldexp(call.compute(scaled, wide=False)[0].astype(np.float64), shift))
+
+    with contextlib.suppress(Exception):
+        first, second = (scaled_back(exponent + more)[np.isinf(call.outputs[0])] for more in (-1, 0))
+        fits = (np.abs(first) <= FORMATS[call.working_type].largest) & (first != 0)
+        return bool(fits.all() and np.allclose(first, second, rtol=MENDED, atol=0))
+    return False
+
+
 def _lost_its_smallest(call: Call, truth: Array, exact: Any) -> bool:
     """Only some rows are so small that their squares vanish. They come right when all is scaled up until they fit."""
     if len(call.float_inputs) != 1:

@@ -20,6 +20,7 @@ CALLS = [
     "torch.special.shifted_chebyshev_polynomial_v(x, 4)",
     "torch.special.chebyshev_polynomial_w(x.tanh(), 12)",
     "torch.acosh(z)",
+    "z ** y",
     "F.cross_entropy(x, ids, torch.rand(6), ignore_index=3, label_smoothing=0.2)",
     "F.cross_entropy(x, y.softmax(1), reduction='none')",
     "F.binary_cross_entropy_with_logits(x, y.sigmoid(), pos_weight=torch.rand(6))",

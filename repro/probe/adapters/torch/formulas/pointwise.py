@@ -141,12 +141,22 @@ def _where_finite(function: Callable[..., Any]) -> Callable[..., Any]:
     return formula
 
 
+def _of_two(function: Callable[..., Any]) -> Callable[..., Any]:
+    def formula(input: Any, other: Any) -> Any:
+        only_if(np.iscomplexobj(input))
+        result, is_on_cut = function(input, other), (input.real < 0) & (input.imag == 0)
+        return unless(~np.isfinite(input) | ~np.isfinite(other) | ~np.isfinite(result) | is_on_cut, result)
+
+    return formula
+
+
 ON_COMPLEX = {
     **{
         name: _where_finite(getattr(np, name))
         for name in "abs angle cos cosh exp exp2 expm1 log log10 log1p log2 reciprocal sin sinh sqrt tan tanh".split()  # noqa: SIM905
     },
     **{f"a{name}": _where_finite(getattr(np, f"arc{name}")) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{name: _of_two(getattr(np, own)) for name, own in (("pow", "power"), ("div", "divide"), ("mul", "multiply"))},
     "rsqrt": _where_finite(ELEMENTWISE["rsqrt"]),
     "sgn": _where_finite(lambda z: z / np.abs(z)),
 }
