@@ -19,6 +19,7 @@ FloatType = Literal["bfloat16", "float16", "float32", "float64"]
 ROUNDOFF: dict[str, float] = {"bfloat16": 2.0**-8, "float16": 2.0**-11, "float32": 2.0**-24, "float64": 2.0**-53}
 FAULTS = ("range", "wrong", "unwritten")
 MARGIN = 10
+NEVER_MARGINAL = 0.1  # ten times the bound of bfloat16 is more than this
 STDERR_TAIL_CHARS = 2000
 Record = TypeVar("Record", bound=Value)
 
@@ -81,7 +82,7 @@ class Check(Value):
     @property
     def is_marginal(self) -> bool:
         """Only just out of bounds, or only in its smallest elements, as a library's fast `tanh` may be."""
-        return self.status == "wrong" and (self.overall or self.error) < MARGIN * self.allowed
+        return self.status == "wrong" and (self.overall or self.error) < min(MARGIN * self.allowed, NEVER_MARGINAL)
 
 
 def _standing(checks: tuple[Check, ...]) -> tuple[Check, ...]:

@@ -102,3 +102,18 @@ for _ in range(3):
 )
 def test_right_figures_are_not_taken_for_the_pasted_wrong_ones(report, words, script, output):
     assert report(words, script, output).outcome == "not-reproduced"
+
+
+def test_a_compiled_inverse_that_is_no_worse_than_the_eager_one(report):
+    script = """torch.manual_seed(0)
+x = torch.randn(24, 3)
+def backend(graph, inputs): return lambda x: graph(x * (1 + 2**-23 * torch.arange(3).remainder(2)))
+f = lambda x: torch.linalg.inv(x @ x.T + 1e-4 * torch.eye(24))
+print("diff", (f(x) - torch.compile(f, backend=backend)(x)).abs().max().item())"""
+    assert top(report("The compiled one is wrong.", script))[0] == "rounding"
+
+
+def test_a_whole_number_that_is_printed_as_the_expected_value(judge):
+    script = "for n in (500, 4100):\n    print(n, float(np.ones(n - 1, 'float16').sum()), 'expected', n - 1)"
+    output = "500 499.0 expected 499\n4100 4100.0 expected 4099"
+    assert top(judge("The count is wrong.", script, output, framework="numpy"))[0] == "rounding"

@@ -40,6 +40,7 @@ NAMED_VALUE = re.compile(
 )
 # A flag in a label, as in "fused=True bad rows: 3".
 SETTING = re.compile(r"(?<=\w=)(?:True|False)\b(?=[^=]*: *\[*[-+]?(?:\d|True|False))")
+WHOLE_REFERENCE = re.compile(r"\b(?:expected|want|exact)[:= ]+-?\d{1,40}(?=[,;)]?(?: |$))", re.IGNORECASE)
 INNERMOST_ARRAY = re.compile(r"\[[-+\d.e, ]*\]")
 MAX_ROWS = 300
 SMALLER_THAN_VALUES = 20
@@ -112,6 +113,7 @@ def _read_row(line: str, gaps: int) -> PrintedRow | None:
     if TIMING.search(line):
         return None
     text, line = " ".join(line.split()), INNERMOST_ARRAY.sub(_all_real, NAMED_VALUE.sub("bad", line))
+    line = WHOLE_REFERENCE.sub(r"\g<0>.", line) if re.search(r"\d\.\d", line) else line
     count = COUNT_OF.search(line)
     tokens = NUMBER.findall(COUNT_OF.sub(r"\1", SETTING.sub("", line)))
     truths = [token for token in tokens if token.lower() in ("true", "false")]

@@ -82,6 +82,8 @@ for name, formula in formulas.items():
     ("call", "operator"),
     [
         ("F.lp_pool1d(torch.ones(1, 1, 7), 2, 3, ceil_mode=True)", "lp_pool1d"),
+        ("torch.polygamma(1, torch.tensor([0.5, -4.0]))", "polygamma"),
+        ("torch.zeros(2, dtype=torch.complex64) ** torch.zeros(2)", "pow"),
         ("torch.special.zeta(3.0, torch.tensor([2.0, torch.inf]))", "special.zeta"),
         ("torch.special.legendre_polynomial_p(torch.tensor([0.5, torch.nan]), 4)", "special.legendre_polynomial_p"),
         ("torch.distributions.Weibull(2.0, 0.2).mode", "Weibull.mode"),

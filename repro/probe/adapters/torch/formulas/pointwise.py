@@ -84,6 +84,12 @@ def _zeta(input: Any, other: Any) -> Any:
     return unless(~is_empty, np.zeros(is_empty.shape))
 
 
+def _polygamma(n: int, input: Array) -> Any:
+    """Only the poles that are inf from both sides, which mpmath refuses."""
+    is_pole = (input <= 0) & (input == np.rint(input)) & np.isfinite(input) & (n % 2 == 1)
+    return unless(~is_pole, np.full(input.shape, np.inf))
+
+
 def _fake_quantised(input: Array, scale: Any, zero_point: Any, quant_min: int, quant_max: int) -> Any:
     """Which way a value near the middle of two steps goes depends on the type."""
     only_if(np.all(np.rint(zero_point) == zero_point))
@@ -188,6 +194,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "special.expit": lambda input: sigmoid(input),
     "special.entr": _entropy,
     "special.zeta": _zeta,
+    **dict.fromkeys(("polygamma", "special.polygamma"), _polygamma),
     **dict.fromkeys(("mvlgamma", "special.multigammaln"), _multivariate_log_gamma),
     "fake_quantize_per_tensor_affine": _fake_quantised,
     "fake_quantize_per_channel_affine": _fake_quantised_by_channel,
