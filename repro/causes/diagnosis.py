@@ -10,6 +10,8 @@ from repro.experiment.search import Search, search
 from repro.verdict import Cause, CauseId, Confidence, Exclusion
 
 STRENGTH = [Confidence.SUSPECTED, Confidence.LIKELY, Confidence.CONFIRMED]
+# Where one of these is only suspected, rounding is its rival, and reading the figures anew does not settle that.
+PATHS = {CauseId.GRAPH_OPTIMIZATION, CauseId.BACKEND}
 NO_VALUE = "The error names no value and no type, so the fault may not be a numerical one."
 
 
@@ -36,7 +38,7 @@ def diagnose(evidence: Evidence, enough_wanted: int | None = None) -> Diagnosis:
         for other in evidence.other_symptoms():
             evidence.read_as(other)
             second = _diagnose(evidence, enough_wanted)
-            if second.is_settled:
+            if second.is_settled and second.causes[0].id not in PATHS & {cause.id for cause in first.causes}:
                 return _as_inferred(second)
             if second.wanted:
                 raise RunsNeededError(second.wanted)

@@ -15,6 +15,7 @@ EXPLANATION = (
 )
 WORKAROUND = "Compute the same thing from other operators until the kernel is fixed."
 SAME_SIZE = 0.1
+BY_FORMULA = "its documented formula"
 
 
 def judge(case: Case) -> Judgement:
@@ -44,6 +45,8 @@ def judge(case: Case) -> Judgement:
     if unjudged := [tally.label for tally in tried if _changed_unjudged(case, tally)]:
         doubt = f"With {unjudged[0]} the output changes, and could not be checked, so that path may be right."
         return blame(fault, *sentences, doubt, at_most=Confidence.SUSPECTED, workaround=workaround)
+    if fault and fault.against == BY_FORMULA and (doubt := _doubt_of_formula(case)):
+        return blame(fault, *sentences, doubt, at_most=Confidence.SUSPECTED, workaround=workaround)
     if not case.anchor.steady:
         return blame(
             fault, *sentences, "The result varies between runs.", at_most=Confidence.SUSPECTED, workaround=workaround
@@ -58,6 +61,25 @@ def judge(case: Case) -> Judgement:
         # A release can look fixed because its defaults changed.
         return Shown(tuple(sentences), Confidence.LIKELY, workaround=workaround)
     return blame(fault, *sentences, workaround=workaround)
+
+
+def _doubt_of_formula(case: Case) -> str:
+    if case.evidence.switches(Role.MEND) and case.evidence.switches(Role.GRAPH):
+        return "The compiled code computes this operator in its own way, and either may be the one that is meant."
+    is_elsewhere = _is_beside_the_point(case)
+    return (
+        "The symptom stays when that operator's result is put right, so it has another cause." if is_elsewhere else ""
+    )
+
+
+def _is_beside_the_point(case: Case) -> bool:
+    symptom, plain = case.evidence.symptom, case.anchor.tally.runs[0]
+    for tally in case.evidence.test(case.anchor, case.evidence.switches(Role.MEND)) if case.anchor.steady else ():
+        run = tally.runs[0]
+        is_unmoved = (run.outputs, run.comparisons) == (plain.outputs, plain.comparisons) and bool(plain.outputs)
+        is_still_wrong = tally.persists and symptom.knows_right and not (symptom.needs_audit or symptom.is_guess)
+        return tally.proof is not None and (is_unmoved or is_still_wrong)
+    return False
 
 
 def _changed_unjudged(case: Case, tally: Tally) -> bool:

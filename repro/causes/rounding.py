@@ -70,6 +70,9 @@ def judge(case: Case) -> Judgement:
     sentences = [f"With {wide.label}: {case.result(wide)}.", *distances, *doubts]
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
     advice = _advice(case, stalled is not None)
+    if audited.fault and audited.fault.phase == "graph":
+        both = "The graph and its operators run one by one round differently, and neither comes out right."
+        return blame(audited.fault, both, *sentences, at_most=at_most, workaround=advice)
     if worst and not doubts and _is_magnified(case, worst) and (lost := where_digits_are_lost(case, wide, worst)):
         at_most = lost.at_most if lost.at_most is Confidence.SUSPECTED and not case.is_noise else at_most
         return replace(lost, evidence=(*lost.evidence, *sentences), at_most=at_most, workaround=advice)

@@ -19,4 +19,7 @@ def judge(case: Case) -> Judgement:
     cure = case.evidence.test(case.anchor, switches)[0]
     operator = next(iter(cure.runs[0].trace.acted[switches[0].counts or ""]))
     sentences = (f"The gradient of `{operator}` is not the slope of its own result.", case.cure(cure))
-    return Shown(sentences, Confidence.LIKELY, operator, case.line_of(operator), switches[0].workaround)
+    is_misused = "scores that are no log-probabilities" in cure.runs[0].trace.features
+    doubts = ("Its input is not the log-probabilities that it is documented to take.",) if is_misused else ()
+    at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY
+    return Shown(sentences + doubts, at_most, operator, case.line_of(operator), switches[0].workaround)

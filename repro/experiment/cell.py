@@ -35,6 +35,7 @@ class Role(StrEnum):
     REDRAW = "redraw"  # also makes equal the inputs that one line draws, so it suits only a result that changes
     NO_DROPOUT = "no-dropout"
     TWIN_WEIGHTS = "twin-weights"  # made alike first, then the control: changed and still apart
+    MEND = "mend"  # a faulty operator's result is replaced by its formula's
     SNAP = "snap"  # to a whole number, before a fraction is cut off
     POISON = "poison"
     LOCATE = "locate"  # names an operator; never a row of the matrix

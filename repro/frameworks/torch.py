@@ -83,6 +83,12 @@ NOT_EXPORTED = by_option(
     "untraced",
     workaround="Export with distinct example tensors, and with no Python branch or number that depends on them.",
 )
+MENDED = Switch(
+    label="the operator computed by its formula",
+    role=Role.MEND,
+    options={"mend": True, "audit": "values"},
+    counts="mend",
+)
 ONE_THREAD = by_option("one thread", Role.THREADS, "one_thread", workaround="Call `torch.set_num_threads(1)`.")
 
 
@@ -125,6 +131,7 @@ class PyTorch(Framework):
             *([NOT_EXPORTED] if situation.uses("exported") else []),
             *_randomness(situation),
             *twin_weights(situation),
+            MENDED,
             DETERMINISTIC,
             ONE_THREAD,
             *(poison.narrowed("run eagerly", eager=True) if eagerly else poison for poison in POISONS),

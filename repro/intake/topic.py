@@ -204,7 +204,8 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
 
 
 def _only_measures(script: str, prose: str, text: str) -> bool:
-    is_about_cost = _MEASURES.search(text) or _SPEED.search(prose)
+    body = re.sub(r"(?i)^.{0,80}?mismatch", "", prose)  # a title may say that of two speeds
+    is_about_cost = _MEASURES.search(text) or (_SPEED.search(prose) and not _WRONG_VALUE.search(body))
     return bool(is_about_cost and _VALUES_ARE_FINE.search(prose)) and not _COMPARING_CODE.search(script)
 
 

@@ -117,3 +117,26 @@ def test_a_whole_number_that_is_printed_as_the_expected_value(judge):
     script = "for n in (500, 4100):\n    print(n, float(np.ones(n - 1, 'float16').sum()), 'expected', n - 1)"
     output = "500 499.0 expected 499\n4100 4100.0 expected 4099"
     assert top(judge("The count is wrong.", script, output, framework="numpy"))[0] == "rounding"
+
+
+@pytest.mark.parametrize(
+    "beside",
+    [
+        "F.lp_pool1d(torch.ones(1, 1, 5), 2, 3, ceil_mode=True)",  # a real fault, which the check never sees
+        "torch.distributions.Bernoulli(torch.tensor([0.0, 0.5])).mean",
+        "d = torch.distributions\nd.kl_divergence(d.Normal(0.0, 0.1), d.Uniform(-9.0, 9.0))",
+        "w = torch.zeros(2)\nd = torch.distributions.Bernoulli(logits=w)\nd.mean\nw += 1\nd.mean",
+        "F.hardshrink(torch.tensor([0.3]).bfloat16(), 0.3)",
+        "F.interpolate(torch.rand(1, 1, 8, 8), scale_factor=1.1, mode='bilinear')",
+    ],
+)
+def test_a_mistake_of_the_scripts_own_is_not_put_on_another_operator(report, beside):
+    script = f"{beside}\nx = torch.arange(4.0).view(2, 2)\nprint('diff', (x.cumsum(0) - x.cumsum(1)).abs().max())"
+    assert top(report("It should be zero.", script)) in (None, ("kernel-bug", "suspected"))
+
+
+def test_an_overflow_that_chooses_the_branch_still_counts(report):
+    script = """x = torch.tensor([3.0, 300.0]).half()
+y = torch.where(torch.isfinite(x * x), x * x, torch.zeros_like(x))
+print("error", (y.double() - x.double() ** 2).abs().max().item())"""
+    assert top(report("The error is huge.", script))[0] == "overflow"

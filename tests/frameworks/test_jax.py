@@ -200,7 +200,8 @@ def test_one_kink_among_many_smooth_rows_and_a_fine_staircase_are_no_fault(run, 
 @pytest.mark.parametrize(
     ("call", "operator"),
     [
-        ("special.bessel_jn(jnp.array([120.0]), v=2, n_iter=20)", "bessel_jn"),
+        ("special.bessel_jn(jnp.array([120.0]), v=2)", "bessel_jn"),
+        ("linalg.expm(jnp.eye(2) * 60, max_squarings=1), jnp.sort(jnp.array([1, jnp.nan]), descending=True)", None),
         ("signal.istft(jnp.ones((5, 4), 'complex64'), window='boxcar', nperseg=8, noverlap=0)", "istft"),
         ("jax.jit(lambda x: jax.lax.polygamma(1.0, x))(jnp.array([-20.5]))", "polygamma"),
         ("signal.welch(jnp.sin(jnp.arange(64.0)), nperseg=16), signal.stft(jnp.arange(64.0), nperseg=16)", None),

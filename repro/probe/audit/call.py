@@ -31,6 +31,7 @@ class Call:
         self.outputs: list[Array] = []
         self.output_dtypes: list[str] = []
         self.requests: list[str | None] = [None] * len(inputs)  # per input: "write", "add" or no gradient
+        self.mended: Array | None = None  # the first output as its formula has it, where that found a fault
         self.head: Array | None = None  # the gradient that reached the first output, if it was seen
 
     @property

@@ -45,4 +45,7 @@ def _fault(call: Call, inputs: Sequence[Array], formula: Array) -> dict[str, Any
     may_overflow = ~np.isfinite(wide) & (call.has_finite_inputs and given > LARGEST_EXPONENT)
     error = float(np.where((errors(wide, truth, scale) > WRONG) & ~may_overflow, found, 0).max())
     check = {"status": "wrong", "error": error, "allowed": WRONG, "against": AGAINST, "wrong_in_float64": True}
-    return dict(check, odd_inputs=not call.has_finite_inputs) if error > WRONG else None
+    if error <= WRONG:
+        return None
+    call.mended = np.where(found > WRONG, truth, call.outputs[0].reshape(truth.shape))
+    return dict(check, odd_inputs=not call.has_finite_inputs)

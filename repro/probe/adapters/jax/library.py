@@ -24,7 +24,7 @@ FOLLOWED = {
     "jax.numpy": """angle average convolve corrcoef correlate cov cross cumprod cumsum diff ediff1d geomspace gradient
         i0 interp kron linspace logspace max mean median min nancumprod nancumsum nanmax nanmean nanmedian nanmin
         nanpercentile nanprod nanquantile nanstd nansum nanvar pad percentile polyadd polyder polyint polysub polyval
-        prod ptp quantile sinc sort std sum trace trapezoid unwrap vander var""",
+        prod ptp quantile sinc std sum trace trapezoid unwrap vander var""",
     "jax.numpy.linalg": "det matrix_norm matrix_power norm svdvals vector_norm",
     "jax.scipy.fft": "dct dctn idct idctn",
     "jax.scipy.integrate": "trapezoid",
@@ -34,6 +34,7 @@ FOLLOWED = {
     "jax.scipy.stats": None,
 }
 TUNING = ("max_squarings", "n_max", "precision")  # JAX's own keywords, which should not change the result
+DEFAULT_LIMITS = {"max_squarings": 16, "n_iter": 50}  # a script that lowers one asks for less
 SIGNALS = "scipy.signal"
 WIDEST = {"f": np.float64, "c": np.complex128}
 MAX_ELEMENTS = 100_000
@@ -96,6 +97,8 @@ class LibraryFunction:
         leaves, tree = jax.tree_util.tree_flatten((arguments, keywords))
         places = [at for at, each in enumerate(leaves) if isinstance(each, (jax.Array, np.ndarray, np.generic, float))]
         result = self._main_part(result)
+        if any(keywords.get(name, least) < least for name, least in DEFAULT_LIMITS.items()):
+            return None
         if "dtype" in keywords or isinstance(result, jax.core.Tracer) or real_type_name(result) not in FORMATS:
             return None
         arrays = [to_numpy(leaves[at]) for at in places]

@@ -19,17 +19,18 @@ from .derivatives import active_modes, is_differentiated, mark_order, order_of, 
 from .device import Placement
 from .distributions import Distributions
 from .kinds import COMPARISONS, GRIDS, OWN_GRADIENT, RANDOM_FILLS
+from .modes import Modes
 from .operators import (
     Op,
     Proceed,
     active_transforms,
+    from_numpy,
     is_dense,
     is_float,
     overlaps_itself,
     to_numpy,
     type_name,
 )
-from .patches import Patches
 from .positions import faults_by_position
 from .randomness import DRAWS, RANDOM_LAYERS, drops_out
 from .sparse import sparse_fault
@@ -49,18 +50,18 @@ def _has_own_gradient(op: Op) -> bool:
 
 
 class Audit:
-    def __init__(self, context: Context, placement: Placement | None, patches: Patches) -> None:
+    def __init__(self, context: Context, placement: Placement | None, modes: Modes) -> None:
         self._context = context
         self.auditor = Auditor(context)
         self._placement = placement
-        self._distributions = Distributions(self.auditor, patches)
+        Distributions(self.auditor, modes)
         self._derivatives: dict[tuple[Any, ...], tuple[TorchCall, list[int]]] = {}
         self._odd_calls: Counter[tuple[str, int]] = Counter()
+        self._tests_of_inf: set[int] = set()  # lines
         self.order = 0  # of the highest derivative that the script takes through autograd
 
     def finish(self) -> None:
         self.auditor.finish()
-        self._distributions.check()
         for (*_, modes), (call, moving) in self._derivatives.items():
             orders = self.order if self.order > 1 or call.operator in SELF_CONSISTENT else 0
             if modes or orders:
@@ -96,6 +97,10 @@ class Audit:
     def layer(self, op: Op, proceed: Proceed) -> Any:
         tensors = op.tensors if op.computes else []
         random = drops_out(op) or op.name in RANDOM_FILLS or DRAWS.match(op.name) or RANDOM_LAYERS.match(op.name)
+        if COMPARISONS.match(op.name) and any(
+            is_dense(each) and not each.isfinite().all() for each in tensors if each.is_floating_point()
+        ):
+            self._tests_of_inf.add(script_lines()[0])
         if (not tensors and op.name not in GRIDS) or random or COMPARISONS.match(op.name):
             return proceed(op)
         self._keep_for_derivatives(op, active_modes())
@@ -125,8 +130,16 @@ class Audit:
             self._check_positions(call)
             # Going back, the branch that was not taken still makes a NaN.
             if op.name == "where" and np.isfinite(call.outputs[0]).all() and not any(requests):
-                self.auditor.excuse_range(call.line)
+                self._excuse_other_branch(call)
+        if call.mended is not None and self._context.options.get("mend"):
+            output.data.copy_(from_numpy(call.mended.reshape(call.outputs[0].shape), output.dtype))
+            self._context.acted("mend", op.name)
         return result
+
+    def _excuse_other_branch(self, where: Call) -> None:
+        """Not if the branch is chosen by a test for inf, or by an inf that was compared."""
+        if where.line not in self._tests_of_inf:
+            self.auditor.excuse_range(where.line)
 
     def _check_a_sample(self, op: Op, proceed: Proceed) -> Any:
         call, result = TorchCall(op.mapped(_sampled), self._placement), proceed(op)

@@ -127,7 +127,8 @@ class TorchCall(Call):
             values = inputs[slot.position]
             return values.view(np.complex128)[..., 0] if slot.dtype.is_complex else values
 
-        args, kwargs = map_values(self._arguments, array, Slot)
+        given = map_values(self._arguments, self._own_number, float) if name in STEPPED else self._arguments
+        args, kwargs = map_values(given, array, Slot)
         ignored = ("out", "inplace") if kwargs.get("dtype") else ("out", "inplace", "dtype")
         return _as_reals(FORMULAS[name](*args, **{key: each for key, each in kwargs.items() if key not in ignored}))
 

@@ -9,6 +9,7 @@ import contextlib
 import copy
 import functools
 import sys
+from collections import Counter
 from typing import Any, Callable
 
 import torch
@@ -17,11 +18,12 @@ from torch import distributions
 from ...audit.auditor import Auditor
 from ...audit.call import Call
 from ...context import script_lines
+from .modes import Modes
 from .operators import is_dense, map_values, type_name
-from .patches import Patches
 
 AGAINST = "its own `log_prob`"
 WRONG = 1e-2
+CLAMPED = 1e-6
 MAX_MEMBERS = 64  # of a batch
 MAX_CHECKS = 4  # of one question to one family on one line
 STEPS = 20_001
@@ -89,7 +91,9 @@ def _error_of(asked: list[Any], name: str, got: Any) -> Any:
         "entropy": (density.expected(-density.logs), density.expected(density.logs.abs()) + 1),
     }[name]
     error = ((got - truth).abs() / scale).nan_to_num(torch.inf, torch.inf)
-    return torch.where(truth.isfinite() & (scale > 0), error, 0.0)
+    # `log_prob` keeps a probability away from 0, and far tails underflow, so it cannot tell a true zero or inf.
+    is_judged = truth.isfinite() & (scale > CLAMPED) & ~((got == torch.inf) & (name == DIVERGENCE))
+    return torch.where(is_judged, error, 0.0)
 
 
 def _in_float64(value: Any) -> Any:
@@ -103,48 +107,50 @@ def _in_float64(value: Any) -> Any:
 
 
 class Distributions:
-    def __init__(self, auditor: Auditor, patches: Patches) -> None:
-        self._auditor = auditor
-        self._asked: dict[tuple[str, int], list[tuple[Any, list[Any], Any]]] = {}
+    """Only faults are recorded, since each operator has a check of its own."""
+
+    def __init__(self, auditor: Auditor, modes: Modes) -> None:
+        self._auditor, self._modes = auditor, modes
+        self._counts: Counter[tuple[str, int]] = Counter()
+        put = modes.patches.put
         for family in vars(distributions).values():
             if isinstance(family, type) and issubclass(family, distributions.Distribution):
                 own = vars(family)
                 members = {name: own[name] for name in (*MOMENTS, "mode") if isinstance(own.get(name), property)}
-                patches.put(family, **{name: property(self._noting(name, each.fget)) for name, each in members.items()})
+                put(family, **{name: property(self._checking(name, each.fget)) for name, each in members.items()})
                 if "entropy" in own:
-                    patches.put(family, entropy=self._noting("entropy", own["entropy"]))
+                    put(family, entropy=self._checking("entropy", own["entropy"]))
         for owner in (distributions, distributions.kl):
-            patches.put(owner, kl_divergence=self._noting(DIVERGENCE, owner.kl_divergence))
+            put(owner, kl_divergence=self._checking(DIVERGENCE, owner.kl_divergence))
 
-    def _noting(self, name: str, answer: Any) -> Callable[..., Any]:
+    def _checking(self, name: str, answer: Any) -> Callable[..., Any]:
         @functools.wraps(answer)
-        def noted(*given: Any, **named: Any) -> Any:
+        def checked(*given: Any, **named: Any) -> Any:
             result, asked = answer(*given, **named), [*given, *named.values()]
             by_script = sys._getframe(1).f_globals.get("__name__") == "__main__"
             if by_script and all(type(each).__module__.startswith("torch.") for each in asked):
                 title = name if name == DIVERGENCE else f"{type(asked[0]).__name__}.{name}"
-                kept = self._asked.setdefault((title, script_lines()[0]), [])
-                kept += [(answer, asked, result)] * (len(kept) < MAX_CHECKS)
+                self._counts[title, script_lines()[0]] += 1
+                if self._counts[title, script_lines()[0]] <= MAX_CHECKS:
+                    with contextlib.suppress(Exception), self._modes.unhooked(), torch.no_grad():
+                        self._check(title, answer, asked, result)
             return result
 
-        return noted
+        return checked
 
-    def check(self) -> None:
-        """Only faults are recorded, since each operator has a check of its own."""
-        for (title, line), answers in self._asked.items():
-            for answer, asked, result in answers:
-                with contextlib.suppress(Exception), torch.no_grad():
-                    self._check(title, line, answer, asked, result)
-
-    def _check(self, title: str, line: int, answer: Any, asked: list[Any], result: Any) -> None:
-        if asked[0].event_shape or not is_dense(result) or result.numel() > MAX_MEMBERS:
+    def _check(self, title: str, answer: Any, asked: list[Any], result: Any) -> None:
+        if asked[0].event_shape or not is_dense(result) or result.numel() > MAX_MEMBERS or _is_stale(asked[0]):
             return
         name, wide = title.rpartition(".")[2], _in_float64(asked)
         error, again = _error_of(wide, name, result.double()), answer(*wide).double()
         # A mode may be a power of a negative number, which a last bit turns into NaN.
         error = torch.where(again.isnan() & (name == "mode"), error, error.minimum(_error_of(wide, name, again)))
         if error.max() > WRONG:
-            call = Call(title, [], [type_name(result)])
-            call.line = line
             check = {"error": float(error.max()), "allowed": WRONG, "against": AGAINST, "wrong_in_float64": True}
-            self._auditor.record(call, "forward", dict(check, status="wrong"))
+            self._auditor.record(Call(title, [], [type_name(result)]), "forward", dict(check, status="wrong"))
+
+
+def _is_stale(distribution: Any) -> bool:
+    """It keeps `probs` beside `logits`, and an optimiser's step changes only one of them."""
+    held = vars(distribution)
+    return "probs" in held and "logits" in held and any(held[name]._version for name in ("probs", "logits"))

@@ -41,7 +41,7 @@ class Hooks:
         self.modes = Modes(lambda op: self._run(op))
         self._placement = Placement() if context.poses_gpu else None
         self.widener = Widener(context)
-        self._audit = Audit(context, self._placement, self.modes.patches) if options.get("audit") else None
+        self._audit = Audit(context, self._placement, self.modes) if options.get("audit") else None
         substitute_pretrained(context)
         load_data_in_this_process(context)
         if "widen" in options:

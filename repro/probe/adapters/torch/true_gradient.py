@@ -13,6 +13,7 @@ import torch
 from ...context import Context
 from .operators import Op, Proceed
 
+NORMALISED = 0.05
 REDUCTIONS = {0: "none", 1: "mean", 2: "sum"}
 
 
@@ -20,6 +21,8 @@ def true_gradient_layer(context: Context, op: Op, proceed: Proceed) -> Any:
     scores = op.argument(0, "log_probs") if op.name == "ctc_loss" else None
     if scores is None or not scores.requires_grad or scores.dim() != 3:
         return proceed(op)
+    if (scores.detach().logsumexp(-1).abs() > NORMALISED).any():
+        context.features.add("scores that are no log-probabilities")
     context.acted("true_gradient", op.name)
     frames, labels = (torch.as_tensor(op.argument(*at)) for at in ((2, "input_lengths"), (3, "target_lengths")))
     reduction = op.argument(5, "reduction", "mean")

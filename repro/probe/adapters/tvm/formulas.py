@@ -44,6 +44,7 @@ def _position(function: Formula) -> Formula:
 
 def _running(function: Formula, first: int) -> Formula:
     def running(given: Any, data: Array) -> Any:
+        _require("int" not in str(given.dtype))
         axis = _whole(given.axis)
         totals = np.moveaxis(function(data, axis), axis or 0, 0)
         if given.exclusive:

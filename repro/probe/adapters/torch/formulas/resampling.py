@@ -124,6 +124,7 @@ def _interpolate(
         return _adaptive_pool(len(lengths), np.mean, input, counts)
     for axis, (length, count, factor) in enumerate(zip(lengths, counts, factors), 2):
         step = length / count if size is not None or recompute_scale_factor else 1 / factor
+        only_if(count != length or step == 1)  # some kernels then copy the axis, and others do not
         input = _resized(input, axis, count, step, mode, bool(align_corners))
     return input
 
