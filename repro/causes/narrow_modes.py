@@ -18,6 +18,9 @@ TF32_OFF = ("NVIDIA_TF32_OVERRIDE=0", "tf32-off")
 
 def _tf32_trial(evidence: Evidence) -> Trial | None:
     """A flag that does not reach this script's GEMMs says nothing by failing to cure it."""
+    types = {dtype for site in evidence.baseline.trace.posed_gemms for dtype in site.dtypes}
+    if types and types <= {"float16", "bfloat16"} and not evidence.switches(Role.TF32):
+        return None
     trials = (trial for trial in reversed(evidence.report.trials) if trial.setting in TF32_OFF)
     reaches = evidence.framework.turns_tf32_off
     return next((trial for trial in trials if trial.cured or reaches(evidence.situation, trial.quote)), None)

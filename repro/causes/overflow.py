@@ -29,6 +29,7 @@ INVERTS = re.compile(r"invert|^(?:bitwise_)?not$")
 READS_BYTES = re.compile(r"frombuffer|fromfile|\.view\([^)]*int")
 SUBTRACTS = re.compile(r"sub|minus|log1p", re.IGNORECASE)
 DOES_NOT_FIT = re.compile(r"cannot be converted to type \S+ without overflow")
+REFUSES_INF = re.compile(r"\b(?:inf|nan|(?:non-?)?finite)", re.IGNORECASE)
 NAMES_INF = re.compile(r"\binf\b")
 DEPENDS_ON_TYPE = re.compile(
     r"random|rng|\.view\(|bytes|buffer|itemsize|strides|iinfo|bit|astype|~|<<|>>|float", re.IGNORECASE
@@ -39,7 +40,7 @@ def judge(case: Case) -> Judgement:
     if not case.anchor.steady:
         return None
     if case.evidence.symptom.is_error:
-        return _refused_constant(case)
+        return _refused_constant(case) or _refused_inf(case)
     # An inverted integer depends on its width with no wrap.
     inverts = any(INVERTS.search(site.operator) and "int" in site.dtypes[0] for site in _typed_sites(case))
     for integers in case.evidence.test(case.anchor, case.evidence.switches(Role.INTEGERS)[:1]):
@@ -68,6 +69,17 @@ def _refused_constant(case: Case) -> Shown | None:
     )
 
 
+def _refused_inf(case: Case) -> Judgement:
+    """A later operator will not take the inf or NaN that an overflow made."""
+    raised = case.anchor.tally.runs[0].raised
+    fault = case.audit().fault if raised and REFUSES_INF.search(raised.message) else None
+    if not fault or fault.status != "range" or not (cure := case.first_cure(Role.WIDER)[0]):
+        return None
+    if other := _cured_in_the_same_type(case, fault):
+        return Excluded(f"the same type is enough with {other.label}")
+    return blame(fault, f"{describe(fault)} leaves the range of {fault.dtype}.", case.cure(cure))
+
+
 def _moves_guessed_figures(case: Case, integers: Tally) -> bool:
     """They are the reporter's own, digit for digit, and nothing but a wrap could move them."""
     if MEANT_TO_WRAP.search(re.sub("#.*", "", case.evidence.report.script or "")) or case.is_noise:
@@ -76,6 +88,10 @@ def _moves_guessed_figures(case: Case, integers: Tally) -> bool:
     is_moved = ran and bool(integers.signatures - case.anchor.tally.signatures - {None})
     is_telling = case.evidence.symptom.is_guess or (_prints_nan(case.anchor.tally) and not _prints_nan(integers))
     return is_moved and is_telling and not case.audit().fault
+
+
+def _prints_inf(tally: Tally) -> bool:
+    return any(math.isinf(value) for row in rows_of(tally.runs[0].outputs).values() for value in row.values)
 
 
 def _prints_nan(tally: Tally) -> bool:
@@ -87,6 +103,14 @@ def _in_operator(case: Case, check: Check) -> Judgement:
     verb = "loses a value to zero: it is too small for" if check.status == "underflow" else "leaves the range of"
     sentences = [f"{describe(check)} {verb} {check.dtype}."]
     if cure is None and tried and case.is_not_finite and (tried[0].maybe_right or _is_finite(case, tried[0])):
+        cure = case.evidence.reread(tried[0], State.ABSENT)
+    if (
+        cure is None
+        and tried
+        and check.status == "range"
+        and _prints_inf(case.anchor.tally)
+        and _is_finite(case, tried[0])
+    ):
         cure = case.evidence.reread(tried[0], State.ABSENT)
     if cure is None and tried and check.status == "range" and check.operator in tried[0].runs[0].trace.missed:
         return blame(check, *sentences, "It has no float64 kernel to try.", at_most=Confidence.LIKELY)

@@ -57,7 +57,8 @@ def judge(case: Case) -> Judgement:
     )
     run = case.anchor.tally.runs[0]
     errs_alike = case.compares_the_symptom and both_sides_err_alike(run, wide.runs[0])
-    no_path_is_right = bool(stalled or (audited.fault and audited.fault.residue)) or errs_alike
+    by_element = case.audit().fault
+    no_path_is_right = bool(stalled or (by_element and by_element.residue)) or errs_alike
     if not (case.is_noise or no_path_is_right or _nan_is_due(case)) and (other := case.first_cure(*paths)[0]):
         return Excluded(f"the gap is large, and gone with {other.label}")
     checked = [check for check in audited.checks if check.status != "unchecked" and check.phase != "graph"]

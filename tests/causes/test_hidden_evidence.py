@@ -2,6 +2,8 @@
 
 import pytest
 
+from repro.engine import triage_report
+from repro.intake.parse import parse_report
 from tests.probe.torch.support import PRELUDE
 from tests.support.verdicts import top
 
@@ -140,3 +142,30 @@ def test_an_overflow_that_chooses_the_branch_still_counts(report):
 y = torch.where(torch.isfinite(x * x), x * x, torch.zeros_like(x))
 print("error", (y.double() - x.double() ** 2).abs().max().item())"""
     assert top(report("The error is huge.", script))[0] == "overflow"
+
+
+def test_an_overflow_that_a_sampler_refuses(report, torch_probe):
+    script = "torch.multinomial(torch.tensor([1.0, 120.0]).exp(), 1)"
+    verdict = report("It raises.", script, f"RuntimeError: {torch_probe(script).raised.message}")
+    assert (top(verdict)[0], verdict.causes[0].operator) == ("overflow", "exp")
+
+
+def test_a_gradient_that_divides_by_a_square_lost_to_zero(report):
+    script = "z = torch.tensor([1 + 1j, 1e-25 + 2e-25j], requires_grad=True)\nz.angle().sum().backward()\n"
+    assert top(report("It is NaN.", script + "print(torch.view_as_real(z.grad))"))[0] == "overflow"
+
+
+def test_results_that_vary_within_each_run_are_no_rounding(report):
+    script = """torch.manual_seed(0)
+torch.set_num_threads(2)
+values, bins = torch.rand(900_000), torch.randint(3, (900_000,))
+totals = {tuple(torch.zeros(3).index_put_((bins,), values, accumulate=True).tolist()) for _ in range(6)}
+print("distinct results:", len(totals))"""
+    assert top(report("It differs on every call.", script, "distinct results: 6"))[0] == "nondeterminism"
+
+
+@pytest.mark.parametrize(("test", "outcome"), [("x, x + 1e-4", "reproduced"), ("x, x", "not-reproduced")])
+def test_of_two_truths_in_the_prose_the_failed_check_is_the_complaint(runner, test, outcome):
+    script = f"import numpy as np\nx = np.ones(3)\nprint(np.allclose({test}))"
+    text = f"# Wrong result\n\nMy colleague gets `True` here, but I get `False`.\n\n```python\n{script}\n```\n"
+    assert triage_report(parse_report(text), runner=runner).outcome == outcome

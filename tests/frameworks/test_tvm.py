@@ -106,3 +106,9 @@ def test_healthy_operators_fit_their_formulas(run, call):
 def test_an_operator_that_is_lowered_wrongly_is_named(run, call, arrays, operator):
     fault = run(one_operator(call, *arrays), audit="values").fault
     assert (fault.operator, fault.wrong_in_float64) == (operator, True)
+
+
+def test_an_operator_that_refuses_float64_is_widened_by_its_kernel(run):
+    call = "op.nn.group_norm(x, y, y, num_groups=1, channel_axis=1, axes=[2, 3])"
+    trace = run(one_operator(call, IMAGE, "np.ones(2, 'float32')"), {"widen": "float64"}).trace
+    assert (list(trace.acted["widen"]), trace.missed) == (["group_norm"], ())

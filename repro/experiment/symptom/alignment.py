@@ -13,6 +13,7 @@ OTHER_PROCESSOR_SLACK = 1e-5
 # A figure with this many digits is not hit by chance.
 LONG_FIGURE = re.compile(r"(?<![\w.])-?\d{1,40}\.\d{5,40}(?:e[-+]?\d{1,3})?")
 TELLING = 1e-5
+FINDS_A_FAULT = re.compile(r"!=|>|\bnot\b|not_equal|\.ne\(|isnan|isinf")  # so True is the complaint
 Rows = dict[RowKey, PrintedRow]
 
 
@@ -94,7 +95,11 @@ def _sort_repeats(report: Report, rows: Rows, pasted: Pasted) -> None:
     for key, again in list(pasted.again.items()):
         both = (pasted.got[key], again)
         from_cpu = [row for row in both if "cpu" in row.words] or [row for row in both if matches(rows[key], row)]
-        if rows[key].gap:
+        if rows[key].gap and again.kind == "truth":
+            statement = "".join((report.script or "").split("\n")[key[0] - 1 : key[0]])
+            is_bad = float(bool(FINDS_A_FAULT.search(statement)))
+            pasted.again[key], pasted.got[key] = sorted(both, key=lambda row: row.values[0] == is_bad)
+        elif rows[key].gap:
             pasted.again[key], pasted.got[key] = sorted(both, key=lambda row: magnitude(row.values))
         elif report.device in ("gpu", "tpu") and len(from_cpu) == 1:
             pasted.on_cpu[key], pasted.got[key] = from_cpu[0], both[both[0] is from_cpu[0]]

@@ -82,7 +82,7 @@ def _check_gradient(call: Call, index: int, head: Array, got: Array, wide: Array
     check = {"error": float(found.max()), "allowed": allowed, "against": against}
     if found.max() <= allowed:
         return dict(check, status="underflow" if wide.any() and not got.any() else "ok")
-    if largest_magnitude(wide) > FORMATS[call.working_type].largest:
+    if largest_magnitude(wide) > FORMATS[call.working_type].largest or _lost_a_square(call, index, got):
         return dict(check, status="range")
     check["program"] = lost_beside_one(got, wide, call.working_type, largest_magnitude(head))
     return dict(check, status="stalled" if _stalled(call, index, head, got, wide, int(found.argmax())) else "wrong")
@@ -92,6 +92,13 @@ def _shrinks_with_the_type(call: Call, narrow_error: float, wide_error: float) -
     """Terms that should cancel leave their own rounding. In float64 that is smaller by as much as the roundoff is."""
     expected = narrow_error * FORMATS["float64"].roundoff / FORMATS[call.working_type].roundoff
     return call.working_type != "float64" and expected / RESIDUE_SLACK < wide_error < expected * RESIDUE_SLACK
+
+
+def _lost_a_square(call: Call, index: int, got: Array) -> bool:
+    """The gradient is NaN or inf only at elements whose squares do not fit the type."""
+    limits, sizes = FORMATS[call.working_type], np.abs(call.inputs[index].astype(np.float64)).reshape(got.shape)
+    is_extreme = ((sizes < limits.smallest_normal**0.5) | (sizes > limits.largest**0.5))[~np.isfinite(got)]
+    return bool(is_extreme.size and is_extreme.all() and sizes[~np.isfinite(got)].any())
 
 
 def _moved(call: Call, index: int, change: Array) -> Array:

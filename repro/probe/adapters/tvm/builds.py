@@ -149,8 +149,9 @@ class Builds:
         def start_watched(vm: Any, rt_mod: Any, *arguments: Any, **keywords: Any) -> None:
             start(vm, rt_mod, *arguments, **keywords)
             graph = vm.watched_graph = self._graphs.get(id(rt_mod), (None, None))[1]
-            if graph and graph.kernels and (self._context.traces or self._calls.audit):
-                vm.set_instrument(self._calls.instrument(graph.kernels))
+            widens = bool(graph and self._calls.widens_kernels_of(graph))
+            if graph and graph.kernels and (self._context.traces or self._calls.audit or widens):
+                vm.set_instrument(self._calls.instrument(graph.kernels, widens))
 
         def look_up_watched(vm: Any, name: str) -> Any:
             function, graph = look_up(vm, name), vm.watched_graph

@@ -49,15 +49,12 @@ class Calls:
         if self.audit and not is_replaced:  # or it would blame a result that the script never gets
             self.audit.check_kernel(kernels, name, before, list(map(self._read, arguments)))
         if option and is_replaced:
-            for argument, values in zip(arguments, kernels.run(name, before, wide=True, plain=False)):
-                if is_array(argument) and str(argument.dtype) in NARROW:
-                    self._keep(argument, values)
-            self._context.acted(option, kernels.operator(name))
+            self._replace(option, kernels, name, before, arguments)
         return result
 
     def graph(self, source: Source, name: str, function: Callable[..., Any], arguments: Sequence[Any]) -> Any:
         """A Relax function, which returns its results."""
-        option = self._option_for(source, name)
+        option = None if self.widens_kernels_of(source) else self._option_for(source, name)
         before = list(map(self._read, arguments)) if option else []
         result = function(*arguments)
         if option and any(str(each.dtype) in NARROW for each in (*arguments, *leaves(result)) if is_array(each)):
@@ -68,14 +65,26 @@ class Calls:
             self._context.acted(option, name)
         return result
 
-    def instrument(self, kernels: Kernels) -> Callable[..., int]:
+    def widens_kernels_of(self, graph: Source) -> bool:
+        """Relax refuses float64 for some operators, whose kernels can be widened all the same."""
+        return bool(self._wide_values) and graph.built(wide=True, plain=False) is None
+
+    def _replace(self, option: str, kernels: Kernels, name: str, before: list[Any], arguments: Sequence[Any]) -> None:
+        for argument, values in zip(arguments, kernels.run(name, before, wide=True, plain=False)):
+            if is_array(argument) and str(argument.dtype) in NARROW:
+                self._keep(argument, values)
+        self._context.acted(option, kernels.operator(name))
+
+    def instrument(self, kernels: Kernels, widens: bool) -> Callable[..., int]:
         """For a virtual machine, which calls it before and after each kernel."""
         before: list[Any] = []
 
         def watch(function: Any, name: str, is_before: bool, result: Any, *arguments: Any) -> int:
             if name in kernels.functions and is_before:
                 self.saw(kernels, name, arguments)
-                before[:] = map(self._read, arguments) if self.audit else ()
+                before[:] = map(self._read, arguments) if self.audit or widens else ()
+            elif name in kernels.functions and widens and self._option_for(kernels, kernels.operator(name)):
+                self._replace("widen", kernels, name, before, arguments)
             elif name in kernels.functions and self.audit:
                 self.audit.check_kernel(kernels, name, before, list(map(self._read, arguments)))
             return 0
