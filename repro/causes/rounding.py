@@ -206,6 +206,11 @@ def _only_casts(case: Case) -> bool:
 
 def _rewritten(case: Case) -> list[str]:
     """A rewrite that is exact on paper may undo rounding that the script relies on, and float64 hides that too."""
+    is_half = narrowest_type(case.evidence.baseline) in ("float16", "bfloat16")
+    if is_half and case.anchor.tally.readings[0].from_zero and not case.anchor.cell.emulated:
+        # A compiler drops casts to half precision, and so turns a residual that was measured on purpose into zero.
+        eager = case.evidence.first_cure(case.anchor, case.evidence.switches(Role.GRAPH)[:1])[0]
+        return [f"It is gone with {eager.label} too, so the graph may skip a rounding that is wanted."] if eager else []
     if case.is_noise or narrowest_type(case.evidence.baseline) != "float32":
         return []
     tried = case.evidence.test(case.anchor, case.evidence.switches(Role.GRAPH)[1:2])

@@ -169,3 +169,15 @@ def test_of_two_truths_in_the_prose_the_failed_check_is_the_complaint(runner, te
     script = f"import numpy as np\nx = np.ones(3)\nprint(np.allclose({test}))"
     text = f"# Wrong result\n\nMy colleague gets `True` here, but I get `False`.\n\n```python\n{script}\n```\n"
     assert triage_report(parse_report(text), runner=runner).outcome == outcome
+
+
+def test_a_residual_that_only_the_graph_loses_is_not_confidently_rounding(runner):
+    script = """import jax, jax.numpy as jnp
+lost = lambda a, b: a.astype("float32") + b.astype("float32") - (a + b).astype("float32")
+a, b = jnp.array([8, 9], "bfloat16"), jnp.array([1, 3], "bfloat16") / 512
+print(lost(a, b))
+print(jax.jit(lost)(a, b))"""
+    blocks = f"```python\n{script}\n```\n\n```\n[0.00195312 0.00585938]\n[0. 0.]\n```"
+    verdict = triage_report(parse_report(f"# Wrong result\n\n{blocks}\n\njax 0.10.2"), runner=runner)
+    assert verdict.outcome == "reproduced"
+    assert top(verdict) not in (("rounding", "confirmed"), ("rounding", "likely"))
