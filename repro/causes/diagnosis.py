@@ -33,6 +33,8 @@ def diagnose(evidence: Evidence, enough_wanted: int | None = None) -> Diagnosis:
     first = _diagnose(evidence, enough_wanted)
     if first.wanted or first.is_settled or not _may_be_misread(evidence, first.search):
         return first
+    if {cause.id for cause in first.causes} >= {CauseId.ROUNDING, CauseId.GRAPH_OPTIMIZATION}:
+        return first
     symptom, tallies = evidence.symptom, evidence.tallies
     try:
         for other in evidence.other_symptoms():
