@@ -11,7 +11,7 @@ from repro.experiment.statistics import rate_bound
 from repro.experiment.symptom.base import compared_gap
 from repro.figures import counted, figure
 from repro.sandbox.protocol import Ending
-from repro.verdict import CauseId, Confidence, Outcome, Row, State, Verdict
+from repro.verdict import Cause, CauseId, Confidence, Outcome, Row, State, Verdict
 
 MORE_TIME = "Run it again with a larger time budget, or with a smaller script."
 UNEXPLAINED = "No setting that was tried explains it."
@@ -91,7 +91,7 @@ def _showed(evidence: Evidence, diagnosis: Diagnosis, anchor: Anchor) -> Verdict
     elif diagnosis.wanted and (top is None or top.confidence is Confidence.SUSPECTED):
         step = MORE_TIME
     elif top:
-        step = top.workaround
+        step = _workaround(diagnosis.causes)
     elif not evidence.symptom.knows_right:
         step = "Say which result is the right one, or add a check that fails on the wrong one, and ask again."
     else:
@@ -105,6 +105,15 @@ def _showed(evidence: Evidence, diagnosis: Diagnosis, anchor: Anchor) -> Verdict
         next_step=step,
         gpu_probe=probe,
     )
+
+
+def _workaround(causes: list[Cause]) -> str:
+    """While two causes stand, the advice for one may hide the other."""
+    top = causes[0]
+    rival = next((each for each in causes if each.id is not top.id and each.workaround != top.workaround), None)
+    if top.confidence is not Confidence.SUSPECTED or rival is None:
+        return top.workaround
+    return " ".join(f"If it is `{each.id}`: {each.workaround}" for each in (top, rival))
 
 
 def _unexplained(evidence: Evidence, anchor: Anchor) -> list[str]:

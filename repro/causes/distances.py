@@ -67,7 +67,7 @@ def describe_distances(run: Run, wide: Run, baseline: Run) -> list[str]:
         ]
         subject = "The printed results"
     sizes = [distance(mine, truth) / (magnitude(truth) or 1) for mine, truth in pairs]
-    gaps = [figure(size) for size in sizes if size < WHOLLY_WRONG][-MAX_ANSWERS_SHOWN:]
+    gaps = [figure(size) if size <= 1 else "more than 1" for size in sizes if size < WHOLLY_WRONG][-MAX_ANSWERS_SHOWN:]
     if not gaps:
         return []
     level = rounding_level(baseline)
@@ -77,4 +77,4 @@ def describe_distances(run: Run, wide: Run, baseline: Run) -> list[str]:
         else ""
     )
     allowed = figure(level) + beyond
-    return [f"{subject}: {' and '.join(gaps)} from float64, relative to their size. The type explains {allowed}."]
+    return [f"{subject}: {' and '.join(gaps)} from float64, as a share of its size. The type explains {allowed}."]

@@ -4,7 +4,7 @@ import math
 
 from repro.causes.base import Case, Judgement, Shown, blame, describe_fault
 from repro.experiment.cell import Role
-from repro.experiment.run import ROUNDOFF
+from repro.experiment.run import ROUNDOFF, Check
 from repro.experiment.tally import Tally
 from repro.frameworks.base import release_of
 from repro.verdict import CauseId, Confidence, State
@@ -41,11 +41,11 @@ def judge(case: Case) -> Judgement:
     sentences += [f"It is still wrong with {', '.join(still)}."] if still else []
     sentences += [f"Release {newer.cell.release} is right: {case.result(newer)}."] if newer else []
     workaround = f"Upgrade to {newer.cell.release}." if newer else ""
-    shows_wide = any(_is_as_wrong(case, tally) for tally in wide) or _is_all_float64(case) or case.is_whole
+    shows_wide = is_wrong_in_float64(case, wide)
     if unjudged := [tally.label for tally in tried if _changed_unjudged(case, tally)]:
         doubt = f"With {unjudged[0]} the output changes, and could not be checked, so that path may be right."
         return blame(fault, *sentences, doubt, at_most=Confidence.SUSPECTED, workaround=workaround)
-    if fault and fault.against == BY_FORMULA and (doubt := _doubt_of_formula(case)):
+    if fault and fault.can_mend and (doubt := _doubt_of_reference(case, fault)):
         return blame(fault, *sentences, doubt, at_most=Confidence.SUSPECTED, workaround=workaround)
     if not case.anchor.steady:
         return blame(
@@ -63,8 +63,12 @@ def judge(case: Case) -> Judgement:
     return blame(fault, *sentences, workaround=workaround)
 
 
-def _doubt_of_formula(case: Case) -> str:
-    if case.evidence.switches(Role.MEND) and case.evidence.switches(Role.GRAPH):
+def is_wrong_in_float64(case: Case, wide: list[Tally]) -> bool:
+    return any(_is_as_wrong(case, tally) for tally in wide) or _is_all_float64(case) or case.is_whole
+
+
+def _doubt_of_reference(case: Case, fault: Check) -> str:
+    if fault.against == BY_FORMULA and case.evidence.switches(Role.GRAPH):
         return "The compiled code computes this operator in its own way, and either may be the one that is meant."
     is_elsewhere = _is_beside_the_point(case)
     return (

@@ -44,7 +44,7 @@ def judge(case: Case) -> Judgement:
     # An inverted integer depends on its width with no wrap.
     inverts = any(INVERTS.search(site.operator) and "int" in site.dtypes[0] for site in _typed_sites(case))
     for integers in case.evidence.test(case.anchor, case.evidence.switches(Role.INTEGERS)[:1]):
-        if integers.cured or (not inverts and (integers.maybe_right or _moves_guessed_figures(case, integers))):
+        if integers.cured or (not inverts and (integers.maybe_right or moves_guessed_figures(case, integers))):
             return _integer_overflow(case, integers)
     if retyped := _cured_by_retyping(case):
         return Shown(("An integer wraps around.", case.cure(retyped)), Confidence.LIKELY)
@@ -80,7 +80,7 @@ def _refused_inf(case: Case) -> Judgement:
     return blame(fault, f"{describe(fault)} leaves the range of {fault.dtype}.", case.cure(cure))
 
 
-def _moves_guessed_figures(case: Case, integers: Tally) -> bool:
+def moves_guessed_figures(case: Case, integers: Tally) -> bool:
     """They are the reporter's own, digit for digit, and nothing but a wrap could move them."""
     if MEANT_TO_WRAP.search(re.sub("#.*", "", case.evidence.report.script or "")) or case.is_noise:
         return False

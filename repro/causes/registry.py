@@ -9,6 +9,7 @@ from typing import Protocol
 
 from repro.causes import (
     backend,
+    batching_rule,
     chosen_kernel,
     gemm_mode,
     graph_optimization,
@@ -23,6 +24,7 @@ from repro.causes import (
     separate_weights,
     tf32,
     truncation,
+    unfit_cast,
     uninitialized_memory,
     unseeded_rng,
     unsupported_dtype,
@@ -58,7 +60,9 @@ IN_ORDER: tuple[CauseModule, ...] = (
     # Second rules for causes above. Their cures change what the script computes, so all else is tried first.
     refused_values,
     truncation,
+    unfit_cast,
     chosen_kernel,
+    batching_rule,
     integer_kernel,
     untrue_gradient,
     separate_weights,

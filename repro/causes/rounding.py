@@ -23,6 +23,7 @@ WORKAROUND = "Use a wider type where more digits are needed."
 LAST_DIGITS = 1e-14
 SHRINKS = 1000
 MAGNIFIED = 30
+TOTAL_LOSS = 0.5
 EPSILON_BY_TYPE = re.compile(
     r"finfo\([\w.]*dtype\)\.(?:eps|tiny|smallest)|\A(?!(?s:.*)eps)(?s:.*)\.(?:rms_norm|RMSNorm)\("
 )
@@ -70,7 +71,7 @@ def judge(case: Case) -> Judgement:
     distances = describe_distances(run, wide.runs[0], case.evidence.baseline)
     sentences = [f"With {wide.label}: {case.result(wide)}.", *distances, *doubts]
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
-    advice = _advice(case, stalled is not None)
+    advice = _advice(case, stalled is not None, in_doubt=bool(doubts))
     if audited.fault and audited.fault.phase == "graph":
         both = "The graph and its operators run one by one round differently, and neither comes out right."
         return blame(audited.fault, both, *sentences, at_most=at_most, workaround=advice)
@@ -81,7 +82,9 @@ def judge(case: Case) -> Judgement:
         stored = "No arithmetic was seen: the digits are lost when the values are stored in their type."
         at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY
         return blame(None, stored, *sentences, at_most=at_most, workaround=advice)
-    return blame(worst, _describe_worst(worst), *sentences, at_most=at_most, workaround=advice)
+    # The operator that errs most by itself is seldom the one that makes a far larger gap.
+    is_unplaced = worst and doubts and _is_magnified(case, worst)
+    return blame(None if is_unplaced else worst, _describe_worst(worst), *sentences, at_most=at_most, workaround=advice)
 
 
 def _describe_worst(worst: Check | None) -> str:
@@ -223,7 +226,7 @@ def _has_other_size(case: Case, tally: Tally) -> bool:
     return tally.state is State.OTHER and not (before and after and before / 2 < after < before * 2)
 
 
-def _advice(case: Case, stalled: bool) -> str:
+def _advice(case: Case, stalled: bool, in_doubt: bool = False) -> str:
     if accumulator := case.first_cure(Role.ACCUMULATOR)[0]:
         return accumulator.cell.switches[-1].workaround
     if stalled:
@@ -239,6 +242,10 @@ def _advice(case: Case, stalled: bool) -> str:
         tolerance = f"`rtol={rounded_up(relative):.0e}`"
     else:
         return wider
+    if (relative or 0) >= TOTAL_LOSS and not (compared and compared.gap):  # such an `rtol` would pass anything
+        return wider
+    if in_doubt and (relative or 0) > GROSS:
+        return f"Run it in a wider type first: a tolerance of {tolerance} would pass, and would hide a real fault too."
     if (relative or 0) > GROSS and not case.is_noise:
         return f"{wider} A tolerance would hide too much: the smallest that passes here is {tolerance}."
     return f"Compare with a tolerance: the smallest that passes here is {tolerance}. {wider}"

@@ -35,8 +35,11 @@ class Role(StrEnum):
     REDRAW = "redraw"  # also makes equal the inputs that one line draws, so it suits only a result that changes
     NO_DROPOUT = "no-dropout"
     TWIN_WEIGHTS = "twin-weights"  # made alike first, then the control: changed and still apart
-    MEND = "mend"  # a faulty operator's result is replaced by its formula's
+    MEND = "mend"  # a faulty operator's result is replaced by its reference's
     SNAP = "snap"  # to a whole number, before a fraction is cut off
+    ROOM = "room"  # a cast to an integer type that is too narrow goes to a wider one
+    LOOP = "loop"  # in place of `vmap`
+    EITHER_WAY = "either-way"  # each inexact result is rounded up or down by chance; one switch for each toss
     POISON = "poison"
     LOCATE = "locate"  # names an operator; never a row of the matrix
 

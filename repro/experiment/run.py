@@ -77,6 +77,7 @@ class Check(Value):
     residue: bool = False  # its result should cancel to zero, which another kernel may hit by luck
     past_edge: bool = False  # its NaN comes from an input that is outside its domain by a few roundoffs
     result_fits: bool = False  # only a value on the way left the type's range
+    can_mend: bool = False  # a run can go on with the reference's result in its place
     discarded: bool = False  # what it had put out of range was thrown away, as the other branch of a `where`
 
     @property

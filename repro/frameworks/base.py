@@ -17,6 +17,12 @@ POISONS = [
     Switch(label=f"new memory filled with {words}", role=Role.POISON, options={"poison": fill}, counts="poison")
     for fill, words in (("zero", "zeros"), ("large", "large numbers"), ("nan", "NaN"))
 ]
+MENDED = Switch(
+    label="the operator put right",
+    role=Role.MEND,
+    options={"mend": True, "audit": "values"},
+    counts="mend",
+)
 NO_TF32 = Switch(
     label="TF32 off",
     role=Role.TF32_OFF,
@@ -74,6 +80,10 @@ def release_of(version: str | None) -> tuple[int, ...] | None:
 def by_option(label: str, role: Role, option: str, value: str | bool = True, workaround: str = "") -> Switch:
     """A switch that the adapter applies, and proves by counting the calls that it changed."""
     return Switch(label=label, role=role, options={option: value}, counts=option, workaround=workaround)
+
+
+def batch_loop(situation: Situation) -> list[Switch]:
+    return [by_option("a loop in place of `vmap`", Role.LOOP, "batch_loop")] if situation.uses("vmap") else []
 
 
 def twin_weights(situation: Situation) -> list[Switch]:

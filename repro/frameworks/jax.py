@@ -3,7 +3,17 @@
 import re
 
 from repro.experiment.cell import Role, Switch
-from repro.frameworks.base import FLOAT64, FLOAT64_INPUTS, NO_TF32, Framework, Situation, other_order, rounded_inputs
+from repro.frameworks.base import (
+    FLOAT64,
+    FLOAT64_INPUTS,
+    MENDED,
+    NO_TF32,
+    Framework,
+    Situation,
+    batch_loop,
+    other_order,
+    rounded_inputs,
+)
 from repro.intake.report import Report
 from repro.verdict import CauseId
 
@@ -48,6 +58,8 @@ class Jax(Framework):
             FLOAT64_INPUTS,
             *([WIDE_INTEGERS] if situation.uses("integer arithmetic") else []),
             *([JIT_OFF, _without_simplifier(situation)] if situation.uses("compiled") else []),
+            *batch_loop(situation),
+            MENDED,
             *(self._accelerator_modes(situation) if self.poses_gpu(situation.report) else []),
         ]
 

@@ -10,10 +10,12 @@ from repro.experiment.respelling import retyping
 from repro.frameworks.base import (
     FLOAT64,
     FLOAT64_INPUTS,
+    MENDED,
     NO_TF32,
     POISONS,
     Framework,
     Situation,
+    batch_loop,
     by_option,
     held_to_avx2,
     narrow_sums,
@@ -83,12 +85,10 @@ NOT_EXPORTED = by_option(
     "untraced",
     workaround="Export with distinct example tensors, and with no Python branch or number that depends on them.",
 )
-MENDED = Switch(
-    label="the operator computed by its formula",
-    role=Role.MEND,
-    options={"mend": True, "audit": "values"},
-    counts="mend",
-)
+EITHER_WAY = [
+    by_option(f"results rounded up or down by chance{nth}", Role.EITHER_WAY, "either_way", toss)
+    for toss, nth in enumerate(("", ", again"))
+]
 ONE_THREAD = by_option("one thread", Role.THREADS, "one_thread", workaround="Call `torch.set_num_threads(1)`.")
 
 
@@ -131,7 +131,9 @@ class PyTorch(Framework):
             *([NOT_EXPORTED] if situation.uses("exported") else []),
             *_randomness(situation),
             *twin_weights(situation),
+            *batch_loop(situation),
             MENDED,
+            *EITHER_WAY,
             DETERMINISTIC,
             ONE_THREAD,
             *(poison.narrowed("run eagerly", eager=True) if eagerly else poison for poison in POISONS),

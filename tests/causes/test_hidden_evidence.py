@@ -4,7 +4,6 @@ import pytest
 
 from repro.engine import triage_report
 from repro.intake.parse import parse_report
-from tests.probe.torch.support import PRELUDE
 from tests.support.verdicts import top
 
 CTC = """torch.manual_seed(1)
@@ -14,17 +13,6 @@ loss = lambda z: F.ctc_loss({inner}, torch.tensor([[1, 2], [4, 4]]), [7, 5], [2,
 step[1, 1, 4] = 1e-6
 print("autograd", grad[1, 1, 4].item())
 print("central difference", ((loss(scores + step) - loss(scores - step)) / {width}).item())"""
-
-
-@pytest.fixture
-def report(judge, torch_probe):
-    """The verdict on a PyTorch script, with its own output pasted unless another is given."""
-
-    def run(words, script, output=None):
-        output = output or "".join(each.text for each in torch_probe(script).outputs)
-        return judge(words, PRELUDE + script, output, framework="torch")
-
-    return run
 
 
 def test_ctc_is_blamed_for_a_gradient_that_is_not_its_slope(report):

@@ -20,6 +20,7 @@ class Call:
     is_count = False  # its results are sums of ones
     is_structured = False  # it takes symmetric or triangular matrices
     may_differ = False  # float64 may rightly give another result, so agreement counts and disagreement does not
+    can_mend = False  # its adapter can go on with `mended` in place of the result
     exact_in_float64 = False  # its float64 kernels take their scalar arguments at full precision
 
     def __init__(self, operator: str, inputs: list[Array], dtypes: list[str], terms: int = 0) -> None:
@@ -31,7 +32,7 @@ class Call:
         self.outputs: list[Array] = []
         self.output_dtypes: list[str] = []
         self.requests: list[str | None] = [None] * len(inputs)  # per input: "write", "add" or no gradient
-        self.mended: Array | None = None  # the first output as its formula has it, where that found a fault
+        self.mended: Array | None = None  # the first output as a reference has it, where that found a fault
         self.head: Array | None = None  # the gradient that reached the first output, if it was seen
 
     @property

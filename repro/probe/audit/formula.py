@@ -48,4 +48,4 @@ def _fault(call: Call, inputs: Sequence[Array], formula: Array) -> dict[str, Any
     if error <= WRONG:
         return None
     call.mended = np.where(found > WRONG, truth, call.outputs[0].reshape(truth.shape))
-    return dict(check, odd_inputs=not call.has_finite_inputs)
+    return dict(check, odd_inputs=not call.has_finite_inputs, can_mend=call.can_mend)

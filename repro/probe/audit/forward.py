@@ -68,7 +68,8 @@ def _check_bounds(call: Call, inputs: list[Array], independent: Array | None) ->
     check["odd_inputs"] = not call.has_finite_inputs
     check["overall"] = float(errors(got, truth, float(np.max(scale))).max())
     if independent is not None and wide is not None and errors(wide, truth, scale).max() > allowed:
-        return dict(check, status="wrong", wrong_in_float64=True)
+        call.mended = np.where(found > allowed, truth, got)
+        return dict(check, status="wrong", wrong_in_float64=True, can_mend=call.can_mend)
     return dict(check, **_narrow_fault(call, truth, exact, int(found.argmax()), independent is None))
 
 

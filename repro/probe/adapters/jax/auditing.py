@@ -194,21 +194,26 @@ class Audit:
                 result = function(*arguments, **keywords)
             finally:
                 self._within = None
-            self._check_library(library, arguments, keywords, result)
-            return result
+            mended = self._check_library(library, arguments, keywords, result)
+            if mended is None or not self._context.options.get("mend"):
+                return result
+            self._context.acted("mend", library.name)
+            return jax.numpy.asarray(mended, result.dtype)
 
         return call
 
-    def _check_library(self, library: LibraryFunction, arguments: Any, keywords: Any, result: Any) -> None:
+    def _check_library(self, library: LibraryFunction, arguments: Any, keywords: Any, result: Any) -> Array | None:
+        """The right result, where this one is wrong."""
         key = (library.name, script_lines()[0])
         self._calls[key] = self._calls.get(key, 0) + 1
         if self._calls[key] > MAX_LIBRARY_CALLS_PER_LINE:
-            return
+            return None
         self.is_replaying = True
         fault = library.fault(arguments, keywords, result)
         self.is_replaying = False
         if fault:
             self._auditor.record(fault[0], "forward", fault[1])
+        return fault[0].mended if fault else None
 
     def check(self, program: Any, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
         """The script keeps the compiled program's own outputs, so that a fault of the compiler still shows."""

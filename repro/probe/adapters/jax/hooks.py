@@ -8,6 +8,7 @@ import jax
 from jax._src import pjit
 
 from ...context import Context, script_lines
+from ..batch_loops import Batching, as_loop
 from .accelerator import Accelerator, is_vector_product, may_narrow
 from .auditing import Audit
 from .devices import PosedDevices
@@ -16,6 +17,14 @@ from .widening import Widener, around_draws
 
 # JAX's C++ path bypasses the hook. A run that only watches goes back to it after this many calls.
 MAX_WATCHED_CALLS = 2000
+
+BATCHING = Batching(
+    leaves=jax.tree_util.tree_leaves,
+    mapped=jax.tree_util.tree_map,
+    member=lambda values, axis, at: jax.numpy.take(values, at, axis),
+    stack=jax.numpy.stack,
+    keywords=("in_axes", "out_axes"),
+)
 
 
 class Hooks:
@@ -34,6 +43,7 @@ class Hooks:
         if context.traces or options:
             self._run, pjit._pjit_call_impl_python = pjit._pjit_call_impl_python, self._hooked_run
             self._hold_fast_path()
+            jax.vmap = as_loop(context, BATCHING, jax.vmap)
 
     @property
     def intercepts_script(self) -> bool:

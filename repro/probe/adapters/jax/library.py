@@ -131,4 +131,6 @@ class LibraryFunction:
         call = Call(self.name, arrays, [real_type_name(result)] * len(arrays))
         against = "SciPy" if self._module.startswith("scipy") else "numpy"
         check = {"error": float(found.max()), "allowed": WRONG, "against": against, "wrong_in_float64": True}
-        return call, dict(check, status="wrong")
+        if truth.shape == got.shape == np.shape(result) and self._module != SIGNALS:
+            call.mended = np.where(found > WRONG, truth, got)
+        return call, dict(check, status="wrong", can_mend=call.mended is not None)

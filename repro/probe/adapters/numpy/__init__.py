@@ -19,18 +19,19 @@ class NumPyAdapter(Adapter):
         import numpy.testing  # noqa: F401
 
         from ...observe import comparison  # noqa: F401
-        from .. import retrying, whole_numbers  # noqa: F401
+        from .. import retrying, unfit_casts, whole_numbers  # noqa: F401
         from . import auditing, widening  # noqa: F401
 
     def install(self) -> None:
         from ..retrying import retrying
+        from ..unfit_casts import with_room
         from ..whole_numbers import snapping
         from .auditing import Audit
         from .widening import Widener
 
         self._widener = Widener(self.context) if "widen" in self.context.options else None
         self._audit = Audit(self.context) if self.context.options.get("audit") else None
-        wrappers = {"snap": snapping, "retry_cast": retrying}
+        wrappers = {"snap": snapping, "retry_cast": retrying, "unfit_casts": with_room}
         self._wrap = next((wrappers[name] for name in wrappers if name in self.context.options), None)
         self.intercepts_script = bool(self._widener or self._audit or self._wrap)
 

@@ -7,6 +7,7 @@ from typing import Any
 from ...context import Context
 from ...formats import round_to
 from ..onnx_models import RANDOM
+from ..unfit_casts import OPTION, cast_with_room
 from .nodes import GEMMS, UNREACHED_GEMMS, Node, is_float, type_name
 
 # Their result's type is the point of them.
@@ -55,6 +56,14 @@ class Arithmetic:
             return node.run()
         self._context.acted("exact_gpu", node.name)
         return _rounded(outputs, next(type_name(x) for x in node.inputs.values() if is_float(x)))
+
+    def with_room(self, node: Node) -> list[Any]:
+        outputs = node.run()
+        roomy = cast_with_room(next(iter(node.inputs.values())), outputs[0]) if node.name == "Cast" else None
+        if roomy is None:
+            return outputs
+        self._context.acted(OPTION, node.name)
+        return [roomy]
 
     def narrowed(self, node: Node) -> list[Any]:
         gemm, inputs = self._context.options["gemm"], list(node.inputs.values())

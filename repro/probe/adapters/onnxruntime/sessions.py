@@ -144,6 +144,8 @@ class Sessions:
         options = self._context.options
         if "widen" in options:
             return self._arithmetic.widened
+        if "unfit_casts" in options:
+            return self._arithmetic.with_room
         if "inputs" in options.get("gemm", {}) and placement.tf32:
             return self._arithmetic.narrowed
         return self._arithmetic.exactly_rounded if options.get("exact_gpu") and placement.posed else None

@@ -160,6 +160,11 @@ class Audit:
         unchecked = Call(op.name, [], list(map(type_name, op.tensors))), {"status": "unchecked"}
         call, check = sparse_fault(op, result) or unchecked
         self.auditor.record(call, "forward", check)
+        if call.mended is not None and self._context.options.get("mend") and not result.requires_grad:
+            with contextlib.suppress(RuntimeError, TypeError):
+                mended = from_numpy(call.mended.reshape(call.outputs[0].shape), result.dtype)
+                result = mended if is_dense(result) else mended.to_sparse(layout=result.layout)
+                self._context.acted("mend", op.name)
         return result
 
 

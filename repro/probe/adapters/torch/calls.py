@@ -42,7 +42,7 @@ class Slot(NamedTuple):
 
 
 class TorchCall(Call):
-    exact_in_float64 = True
+    exact_in_float64 = can_mend = True
 
     def __init__(self, op: Op, placement: Placement | None) -> None:
         tensors = op.tensors

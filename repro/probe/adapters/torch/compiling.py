@@ -16,7 +16,7 @@ from .device import Placement
 from .graphs import ObservedBackend
 from .modes import Modes
 
-NEED_EAGER = ("eager", "widen", "gemm", "exact_gpu")
+NEED_EAGER = ("eager", "widen", "gemm", "exact_gpu", "either_way")
 SCRIPTERS = ("script", "trace", "trace_module", "freeze", "optimize_for_inference")
 RAN_EAGERLY = "Compiled code that names the GPU or uses its autocast ran eagerly: a CPU cannot compile for a GPU."
 NO_GPU = re.compile(r"cuda|mps|xpu", re.IGNORECASE)

@@ -15,9 +15,11 @@ from ...context import Context
 from . import flags, paths
 from .auditing import Audit
 from .autocast import autocast_layer
+from .batches import hook_vmap
 from .compiling import Compilers
 from .cuda_api import pose_api
 from .device import Placement
+from .either_way import EitherWay
 from .generators import GpuGenerator
 from .kernels import Kernels
 from .kinds import CASTS, FAST_PATHS
@@ -52,10 +54,13 @@ class Hooks:
         self._run: Proceed = Op.run
         for layer in reversed(self._layers()):
             self._run = functools.partial(layer, proceed=self._run)
+        if "either_way" in options:
+            EitherWay(context, self.modes).__enter__()
         if context.traces or context.poses_gpu or set(options) - {"poison", "same_seed"}:
             self.modes.start()
             self._hook_backward()
             self._hook_checks()
+            hook_vmap(context, self.modes.patches)
         if options.get("no_fast_path") or "inputs" in options.get("gemm", {}):
             self.modes.patches.put(torch.overrides, has_torch_function=self._refuse_fast_path)
 

@@ -24,6 +24,8 @@ MAX_DENSE_ELEMENTS = 1_000_000
 
 
 class SparseCall(Call):
+    can_mend = True
+
     def __init__(self, op: Op, result: Any) -> None:
         super().__init__(op.name, list(map(to_numpy, op.tensors)), list(map(type_name, op.tensors)))
         self._op = op
