@@ -77,7 +77,7 @@ def release_of(version: str | None) -> tuple[int, ...] | None:
         return None
 
 
-def by_option(label: str, role: Role, option: str, value: str | bool = True, workaround: str = "") -> Switch:
+def by_option(label: str, role: Role, option: str, value: str | int = True, workaround: str = "") -> Switch:
     """A switch that the adapter applies, and proves by counting the calls that it changed."""
     return Switch(label=label, role=role, options={option: value}, counts=option, workaround=workaround)
 
