@@ -16,6 +16,7 @@ from repro.verdict import Confidence
 FAR_SMALLER = 1000
 WHOLLY_WRONG = 1e6
 SAME_GAP = 100  # times
+SPECIFIED_SHAPE = "the specified shape"
 EXACT_INTEGERS = "exact integer arithmetic"
 
 
@@ -158,6 +159,8 @@ def describe(check: Check) -> str:
 def describe_fault(check: Check) -> str:
     if check.by_position:
         return f"{describe(check)} gives `{check.by_position.replace('`', '')}` for equal elements, by their position."
+    if check.against == SPECIFIED_SHAPE:
+        return f"{describe(check)} gives a result of another shape than its specification does."
     size = "gives NaN or inf" if check.error == float("inf") else f"is off by {figure(check.error)} of its size"
     if WHOLLY_WRONG < check.error < math.inf:  # the right value is zero, or nearly
         size = "is off by far more than its own size"

@@ -27,8 +27,8 @@ def judge(case: Case) -> Judgement:
     wide = case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1])
     # A cast or a copy in front of an operator can hide its fault from the script, but not from the audit.
     proven = bool(fault and fault.wrong_in_float64)
-    layout = () if proven else (Role.LAYOUT,)
-    cure, tried = case.first_cure(Role.GRAPH, Role.BACKEND, *layout, Role.SYNCHRONOUS, Role.THREADED, Role.THREADS)
+    unproven = () if proven else (Role.LAYOUT, Role.PLAIN_KERNEL)
+    cure, tried = case.first_cure(Role.GRAPH, Role.BACKEND, *unproven, Role.SYNCHRONOUS, Role.THREADED, Role.THREADS)
     if cure:
         return None
     newer = _on_newest_release(case, may_ask=not proven)

@@ -109,6 +109,9 @@ class Lab:
             "models": str(self._options.models) if self._options.models else None,
             "audit_seconds": self._options.seconds * AUDIT_SHARE,
         }
+        first = self.runs.get(Cell())
+        if first and {"widen", "integers"} & set(options) and ".dtype" in self._script(cell):
+            task["failed_line"] = first.raised.line if first.raised else None
         return RunRequest(
             environment=self._environments[cell.release],
             preload=self._framework.preload(self._report),

@@ -105,8 +105,10 @@ def _on_older_cpu(evidence: Evidence) -> Anchor | None:
 
 def _on_dirty_memory(evidence: Evidence) -> Anchor | None:
     """A fresh process's memory is mostly zeros, which hides a read of memory that nothing wrote."""
-    if evidence.symptom.across_runs or evidence.symptom.is_error or not evidence.symptom.stated:
+    if evidence.symptom.is_error or not evidence.symptom.stated:
         return None
+    if evidence.symptom.across_runs:  # what a GPU varies by, a CPU's memory does not tell
+        return None if evidence.framework.poses_gpu(evidence.report) else _as_other_garbage(evidence)
     for poison in evidence.switches(Role.POISON)[1:]:
         run = evidence.need(*evidence.prepared([Cell(switches=(poison,))]))[0]
         if evidence.symptom.read(run).state is State.SHOWS:

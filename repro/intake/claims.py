@@ -16,6 +16,7 @@ MAX_LABEL_CHARACTERS = 60
 
 _SETUP_HEADING = re.compile(r"(?i)environment|versions?\b|system info|build info|platform|hardware|\bos\b|package used")
 _ACTUAL_HEADING = re.compile(r"(?i)\W*(?:actual|observed|current)\b(?!.*expected)")
+_DERIVES = re.compile(r"(?i)\b(?:which|that|this) (?:gives|returns)\W*$")
 _SETUP_LEAD = re.compile(r"(?i)pip3? (?:list|freeze|show)|conda list|nvidia-smi|lscpu|diagnos|collect_env")
 # A label that the script does not print is the reporter's own, and moves to a line of its own.
 _INLINE_LABEL = re.compile(r"(?im)^((?:output|result)s?|(?:expected|actual)(?: [a-z]+){0,2}|got) ?: +~?")
@@ -55,7 +56,7 @@ def line_claims(line: Line, number: int | None) -> list[Claim]:
     return [claim.model_copy(update={"line": number if line.tied else None, "device": device}) for claim in claims]
 
 
-def output_claims(segment: Segment, script: str) -> list[Claim]:
+def output_claims(segment: Segment, script: str, has_actual_section: bool = False) -> list[Claim]:
     text = (segment.text if segment.fenced else textwrap.dedent(segment.text)).strip("\n")
     raised = outputs.find_raised(text)
     labels = outputs.printed_labels(script)
@@ -82,12 +83,17 @@ def output_claims(segment: Segment, script: str) -> list[Claim]:
         text = _BRACKETED_WISH.sub(r" <- expected \1", text)
     if _HEADLESS_ASSERTION.match(text) and "except" not in script:
         return [Claim(text=text, raised=Raised(type="AssertionError", message=text))]
-    if cues.is_under_expected(segment.heading, label):
+    # What was got has a place of its own, so "which gives" here ends a derivation.
+    if cues.is_under_expected(segment.heading, _DERIVES.sub("", label) if has_actual_section else label):
         if cues.disowns(segment.remark) and not cues.says_expected(label.replace(segment.heading, "")):
             label = ""
         else:
             label = f"{label} expected"
     return _read(text, label)
+
+
+def is_under_actual(segment: Segment) -> bool:
+    return bool(_ACTUAL_HEADING.match(segment.heading))
 
 
 def disown_expected(claims: list[Claim], in_title: list[Claim]) -> list[Claim]:
@@ -103,10 +109,11 @@ def disown_expected(claims: list[Claim], in_title: list[Claim]) -> list[Claim]:
 
 
 def _only_mentions_a_wish(segment: Segment) -> bool:
-    """Under "Actual behavior", a finished sentence that tells what was expected does not introduce it."""
-    return (
-        bool(_ACTUAL_HEADING.match(segment.heading)) and segment.lead.endswith(".") and cues.says_expected(segment.lead)
+    """A finished sentence introduces no block if it is under "Actual behavior", or gives the wanted value itself."""
+    is_apart = _ACTUAL_HEADING.match(segment.heading) or (
+        cues.states_the_wish(segment.lead) and "\n" in segment.text.strip() and "expect" not in segment.heading.lower()
     )
+    return bool(is_apart) and segment.lead.endswith(".") and cues.says_expected(segment.lead)
 
 
 def _is_explanation(segment: Segment, script: str) -> bool:

@@ -97,6 +97,13 @@ def says_expected(words: str) -> bool:
     )
 
 
+def states_the_wish(words: str) -> bool:
+    """As in "A frame of ones should average 1 at any size.", which needs no block to complete it."""
+    _, *wished = _EXPECTED.split(_last_sentence(words))
+    points_on = re.search(r"(?i)\b(?:below|follow\w*|this|these)\b", " ".join(wished))
+    return bool(wished and re.search(r"(?<![\w.])\d", wished[-1])) and not points_on
+
+
 def is_under_expected(heading: str, lead: str) -> bool:
     """Whether a block stands in a form's "Expected behavior" section, and is not introduced as what came out."""
     is_got = says_got(re.sub(r"(?i)\bto g(?:et|ive)", "", lead)) or _OWN_RUN.search(lead) or judgement(lead) == "wrong"

@@ -15,7 +15,8 @@ VALUE = re.compile(rf"(?<![\w.])(?:{NUMBER}(?![\w.]{0, 20}\.\d)(?![a-ik-zA-Z_\d]
 EXCEPTION = re.compile(
     r"(?:E {2,8}|\s{0,8})(?:\w{1,40}\.){0,8}"
     r"((?:_?[A-Z]\w{0,60})?(?:Error|Exception)|KeyboardInterrupt|Fail|NotImplemented|InvalidArgument|InvalidGraph|"
-    r"BackendCompilerFailed|Unsupported)(?::(?: |$)(.*)|$)"
+    r"BackendCompilerFailed|Unsupported|"
+    r"GuardOnDataDependentSymNode|FailOnRecompileLimitHit|RecompileLimitExceeded)(?::(?: |$)(.*)|$)"
 )
 _TRACEBACK = re.compile(
     r"\s*(?:Traceback \(most recent|File \"[^\"]+\", line\b|\w+ +Traceback \(most recent|-{70,}$|"

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from repro.intake import cues, prose, shell
-from repro.intake.claims import output_claims, script_claims
+from repro.intake.claims import is_under_actual, output_claims, script_claims
 from repro.intake.listing import Segment
 from repro.intake.outputs import VALUE
 from repro.intake.programs import Program, are_twins, framework_used, verdict_on
@@ -55,10 +55,10 @@ def own_variables(program: Program) -> dict[str, str]:
 
 
 def runs_of(segments: list[Segment], script: str) -> list[Run]:
-    runs = []
+    runs, has_actual_section = [], any(map(is_under_actual, segments))
     for segment in segments:
         named = {} if cues.names_baseline(segment.lead) else _as_dict(settings_in(segment.lead))
-        if claims := output_claims(segment, script):
+        if claims := output_claims(segment, script, has_actual_section):
             runs.append(Run(claims, segment.lead, named | shell.variables_in(segment.command)))
     return runs
 

@@ -68,6 +68,9 @@ _DENIED = re.compile(
     r"(?i)\b(?:no|without(?: any)?|nor) (?:[\w-]+ ){0,2}(?:loss|nans?|mismatch\w*|overflows?|differen\w+)(?: or \w+)?"
 )
 _NO_SLOWER = re.compile(r"(?i)\b(?:no|not|hardly|barely)(?: much| any)? slower\b")
+_LEARNS_SLOWLY = re.compile(r"(?i)\b(?:learn|converg|decay|updat)\w* (?:\w+ ){0,2}?(?:slow\w*|faster)\b")
+_DOES_NOT_BUILD = re.compile(r"CppCompileError|C\+\+ compile error")
+_FLOAT_WARNING = re.compile(r"RuntimeWarning: (?:overflow|underflow|invalid value|divide by zero) encountered")
 _DOCUMENTATION = re.compile(
     r"(?i)^\W*(?:docs?|documentation|docstring)\b|\bin (?:the )?(?:docs|documentation|docstring)\b"
 )
@@ -161,12 +164,14 @@ def names_a_value(raised: Raised) -> bool:
 
 def _may_come_of_a_value(raised: Raised) -> bool:
     """A wrong index or count can raise. No value renames a key or an argument."""
-    return raised.type not in _NEVER_NUMERICAL and not _ABOUT_A_NAME.search(raised.message[:500])
+    head = f"{raised.type} {raised.message[:500]}"
+    return raised.type not in _NEVER_NUMERICAL and not _ABOUT_A_NAME.search(head) and not _DOES_NOT_BUILD.search(head)
 
 
 def is_numerical(title: str, prose: str, text: str, script: str | None, claims: list[Claim]) -> bool:
     """The strongest evidence decides: the title, then a pasted exception, then the balance of the prose."""
     errors = [claim.raised for claim in claims if claim.raised]
+    title = _LEARNS_SLOWLY.sub("goes wrong", title) if script and claims else title
     title_complains = bool(_WRONG_VALUE.search(title))
     complaints = len(_WRONG_VALUE.findall(_DENIED.sub("", prose)))
     if _FEATURE_FORM.search(text) or (_DOCUMENTATION.search(title) and not claims):
@@ -179,7 +184,8 @@ def is_numerical(title: str, prose: str, text: str, script: str | None, claims: 
     asks = _FEATURE.search(title) and not _MISBEHAVES.search(title)
     if asks and not title_complains and not any(map(is_numerical_error, errors)):
         return False
-    if any(map(is_numerical_error, errors)):
+    follows_a_warning = errors and errors[0].type in ("ValueError", "IndexError") and _FLOAT_WARNING.search(text)
+    if follows_a_warning or any(map(is_numerical_error, errors)):
         return not re.search(r"(?i)feature request|\[feature", title)
     if errors and not (has_values and complaints) and not (title_complains and _may_come_of_a_value(errors[0])):
         return False

@@ -169,3 +169,29 @@ print(jax.jit(lost)(a, b))"""
     verdict = triage_report(parse_report(f"# Wrong result\n\n{blocks}\n\njax 0.10.2"), runner=runner)
     assert verdict.outcome == "reproduced"
     assert top(verdict) not in (("rounding", "confirmed"), ("rounding", "likely"))
+
+
+def test_a_check_of_the_type_does_not_stop_the_float64_run(report):
+    script = "x = torch.tensor([4097.0]).half()\nassert x.dtype == torch.half\nprint('error', (x + 1 - x - 1).item())"
+    assert top(report("The error should be zero.", script))[0] == "rounding"
+
+
+def test_a_check_of_the_type_that_fails_is_not_cured_by_float64(report):
+    script = "y = torch.ones(2).half() + torch.ones(2)\nassert y.dtype == torch.half"
+    assert top(report("The type is wrong.", script, "AssertionError")) is None
+
+
+def test_a_fused_optimiser_on_a_transposed_parameter(report):
+    script = """def stepped(fused):
+    w = nn.Parameter(torch.arange(12.0).view(3, 4).t())
+    w.grad = torch.arange(12.0).view(4, 3).cos()
+    torch.optim.Adam([w], lr=0.5, fused=fused).step()
+    return w.detach()
+print("diff", (stepped(True) - stepped(False)).abs().max().item())"""
+    assert top(report("It should be zero.", script))[0] == "layout"
+
+
+def test_a_figure_that_is_meant_for_one_element_is_met_here(report):
+    script = "print(torch.tensor([2.0, 2.1, 2.2]).tanh() / 9)"
+    verdict = report("The middle value should be 0.108.", script, "tensor([0.1071, 0.0000, 0.1084])")
+    assert verdict.outcome == "not-reproduced"

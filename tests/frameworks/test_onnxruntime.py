@@ -131,3 +131,21 @@ def test_rows_of_very_different_size_are_judged_each_by_itself(run, node, rows, 
     audited = run(f"session({model!r}).run(None, {{'x': np.float32({rows})}})", audit="values")
     assert audited.checks
     assert (audited.fault and audited.fault.status) == status
+
+
+@pytest.mark.parametrize(("padding", "is_wrong"), [('auto_pad = "SAME_UPPER"', True), ("pads = [3, 3]", False)])
+def test_a_pooled_result_must_have_the_specified_shape(run, padding, is_wrong):
+    script = f"""
+pool = session('''g (float[1, 1, 9] x) => (float[1, 1, ?] y) {{
+    y = MaxPool<kernel_shape = [3], dilations = [3], {padding}>(x) }}''')
+pool.run(None, {{"x": np.arange(9, dtype="float32").reshape(1, 1, 9)}})
+"""
+    assert bool(run(script, audit="values").fault) == is_wrong
+
+
+def test_a_long_mean_that_stalls_in_vector_lanes(run):
+    script = """
+mean = session("g (float[1, 1, 3000, 4000] x) => (float[1, 1, 1, 1] y) { y = GlobalAveragePool(x) }")
+mean.run(None, {"x": np.full((1, 1, 3000, 4000), 201, "float32")})
+"""
+    assert [check.status for check in run(script, audit="values").checks] == ["stalled"]

@@ -133,6 +133,9 @@ class WrongFigures(PrintedSymptom):
             return size > 0
         if discrepancy.kind is Kind.EXPECTED and not self._same_inputs(rows):
             return False
+        # A number in the prose may be meant for one element, and then the others are somewhat off it in any run.
+        if discrepancy.kind is Kind.CONSTANT and self._only_one_is_meant(discrepancy, rows):
+            return False
         if discrepancy.kind is Kind.NOT_FINITE and not self._gemms and self._has_inf_for_nan(rows, discrepancy.keys[0]):
             return False
         if discrepancy.kind is Kind.GAP and self._is_short_of_a_narrow_sum(size, discrepancy.reported or 0, run):
@@ -143,6 +146,16 @@ class WrongFigures(PrintedSymptom):
             if ours * OTHER_ORDER < theirs:
                 return False
         return fits(size, discrepancy.reported or 0, run.cell)
+
+    def _only_one_is_meant(self, constant: Discrepancy, rows: Rows) -> bool:
+        ours, pasted = rows[constant.keys[0]], self._pasted[constant.keys[0]]
+        changed = [
+            now
+            for now, was in zip(ours.values, pasted.values, strict=False)
+            if not math.isclose(now, was, rel_tol=GROSS)
+        ]
+        are_met = all(math.isclose(each, constant.target[0], rel_tol=GROSS) for each in changed)
+        return len(constant.target) == 1 and 0 < len(changed) < len(ours.values) and are_met
 
     def _has_inf_for_nan(self, rows: Rows, key: RowKey) -> bool:
         """With the same figures around it. That inf may be the very answer that the reporter wanted."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 RANDOM = ("Random", "Multinomial", "Bernoulli", "Dropout")
 # The reference departs from the specification for these, or loops over every element in Python.
 UNTRUSTED = ("BatchNormalization", "LRN", "GRU", "LSTM", "RNN", "ConvTranspose", "Loop", "Scan", *RANDOM)
-SLOW = ("Pool", "Resize", "GridSample", "RoiAlign", "Col2Im", "DeformConv")
+SLOW = re.compile(r"^(?!Global).*Pool|Resize|GridSample|RoiAlign|Col2Im|DeformConv")
 MAX_SLOW_ELEMENTS = 20000
 
 
@@ -17,7 +18,7 @@ def reference_outputs(model: Any, feeds: dict[str, Any]) -> list[Any] | None:
     """None where there is no reference to rely on."""
     names = [node.op_type for node in model.graph.node]
     is_large = sum(np.size(values) for values in feeds.values()) > MAX_SLOW_ELEMENTS
-    if any(name.startswith(UNTRUSTED) or (is_large and any(word in name for word in SLOW)) for name in names):
+    if any(name.startswith(UNTRUSTED) or (is_large and SLOW.search(name)) for name in names):
         return None
     try:
         from onnx.reference import ReferenceEvaluator

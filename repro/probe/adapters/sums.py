@@ -18,7 +18,9 @@ class SummingCall(Call):
 
     def gradients(self, head: Array, requests: Sequence[str | None], start: Sequence[Array], wide: bool) -> list[Array]:
         inputs = widened(self)
-        wanted = float((self.compute(inputs, wide=True)[0].reshape(head.shape) * head).sum())
+        exact = self.reference(inputs)  # the framework may have no float64 kernel
+        exact = self.compute(inputs, wide=True)[0] if exact is None else exact
+        wanted = float((exact.reshape(head.shape) * head).sum())
         index = list(requests).index("write")
         others = [inputs[each] for each in self.float_inputs if each != index]
         for weights in _candidates(inputs[index].shape, others, head):

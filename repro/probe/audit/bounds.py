@@ -18,6 +18,8 @@ LARGEST_EXCUSED = 0.01
 SMALLEST_ALLOWED = 1e-10
 RESIDUE_SLACK = 1000  # a normalisation divides its residue by the root of its epsilon
 NUDGE = 2.0**-30
+VECTOR_LANES = (4, 8, 16)
+MIN_TERMS_FOR_LANES = 1000
 MAX_REPLAYED_TERMS = 2_000_000
 
 
@@ -111,17 +113,23 @@ def is_residue(got: Array, truth: Array, dtype: str, size: float) -> bool:
 
 
 def sequential_sums(terms: Array, dtype: str) -> list[float]:
-    """What adding the terms one by one in `dtype` gives, with either rounding that kernels use."""
+    """What adding the terms one by one in `dtype` gives, with either rounding that kernels use, or in vector lanes."""
     terms = terms[terms != 0]
     if not terms.size:
         return []
     if dtype != "bfloat16":
         sums = [float(np.add.accumulate(terms.astype(dtype), dtype=dtype)[-1])]
+        sums += [_add_in_lanes(terms, dtype, lanes) for lanes in VECTOR_LANES if terms.size >= MIN_TERMS_FOR_LANES]
     else:
         sums = [_add_in_order(round_to(terms, dtype), dtype, round)]
     if FORMATS[dtype].fraction_bits < FORMATS["float32"].fraction_bits:
         sums.append(_add_in_order(terms, dtype, int))
     return sums
+
+
+def _add_in_lanes(terms: Array, dtype: str, lanes: int) -> float:
+    rows = np.pad(terms.astype(dtype), (0, -terms.size % lanes), "constant").reshape(-1, lanes)
+    return float(np.add.accumulate(rows, dtype=dtype)[-1].sum(dtype=np.float64))
 
 
 def _add_in_order(terms: Array, dtype: str, to_integer: Callable[[float], int]) -> float:

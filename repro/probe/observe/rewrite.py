@@ -34,6 +34,25 @@ def _operator(node: ast.AST) -> ast.Call:
     return _hook("operator", ast.Constant(value=OPERATORS[type(node)]))
 
 
+class WithoutTypeChecks(ast.NodeTransformer):
+    """For a widened run, in which `assert x.dtype == float32` must fail. One that fails anyway is the symptom."""
+
+    def __init__(self, failed_line: int | None) -> None:
+        self._failed_line = failed_line
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        lines = {getattr(each, "lineno", node.lineno) for each in ast.walk(node)}
+        is_spared = _checks_types(node.test) and self._failed_line not in lines
+        return ast.copy_location(ast.Pass(), node) if is_spared else node
+
+
+def _checks_types(test: ast.expr) -> bool:
+    if isinstance(test, ast.BoolOp):
+        return all(map(_checks_types, test.values))
+    sides = [test.left, *test.comparators] if isinstance(test, ast.Compare) else []
+    return any(isinstance(each, ast.Attribute) and each.attr == "dtype" for each in sides)
+
+
 class Rewriter(ast.NodeTransformer):
     """Calls keep their own frame: only the callee is wrapped, so `super()` and `locals()` still work."""
 

@@ -13,7 +13,7 @@ from ..adapters.base import Adapter
 from ..context import SCRIPT_NAME, Context
 from .gaps import Gaps
 from .recorder import Recorder
-from .rewrite import RECORDER, Rewriter
+from .rewrite import RECORDER, Rewriter, WithoutTypeChecks
 
 MAX_MESSAGE_CHARS = 4000
 PROBE_FOLDER = os.path.dirname(os.path.dirname(__file__))
@@ -28,6 +28,8 @@ def run_script(context: Context, adapters: Sequence[Adapter]) -> None:
     except (SyntaxError, ValueError) as error:
         _record_error(context, error)
         return
+    if "failed_line" in context.task:
+        tree = WithoutTypeChecks(context.task["failed_line"]).visit(tree)
     gaps = Gaps(tree)
     recorder = Recorder(context, adapters, tree, gaps)
     intercept = any(adapter.intercepts_script for adapter in adapters)

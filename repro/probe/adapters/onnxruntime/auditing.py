@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from typing import Any, Sequence
 
 import numpy as np
@@ -18,6 +19,7 @@ from .arithmetic import computes_floats
 from .nodes import Node, PlainSession, Values, evaluate, in_order, inputs_of, is_float, part_of, type_name
 
 MAX_RUNS_PER_SESSION = 3
+WINDOWED = re.compile(r"^(?:Max|Average|Lp)Pool$|^Conv$")
 EXACT_ON_INTEGERS = (
     *("Add", "Sub", "Mul", "Pow", "Max", "Min", "Abs", "Neg", "Sign", "Clip", "MatMul"),
     *("ReduceSum", "ReduceProd", "ReduceMax", "ReduceMin", "ReduceL1"),
@@ -77,7 +79,10 @@ class Audit:
 
     def _layer(self, node: Node) -> list[Any]:
         outputs = node.run()
-        if computes_floats(node) and "sequence" not in map(type_name, [*node.inputs.values(), outputs[0]]):
+        if WINDOWED.search(node.name) and node.specified_shape() not in (None, outputs[0].shape):
+            check = {"status": "wrong", "error": 1.0, "against": "the specified shape", "wrong_in_float64": True}
+            self._auditor.record(NodeCall(node, outputs[0]), "forward", check)
+        elif computes_floats(node) and "sequence" not in map(type_name, [*node.inputs.values(), outputs[0]]):
             self._auditor.check(NodeCall(node, outputs[0]))
         elif node.name in EXACT_ON_INTEGERS and type_name(outputs[0]) in ("int32", "int64"):
             self._check_exact(node, outputs[0])

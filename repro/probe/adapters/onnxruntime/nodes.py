@@ -115,6 +115,17 @@ class Node:
     def reference(self) -> list[Any] | None:
         return reference_outputs(self._alone(), self.inputs)
 
+    def specified_shape(self) -> tuple[int, ...] | None:
+        """Of the first output. None with `ceil_mode`, where ONNX's own rule has changed between its releases."""
+        if any(each.name == "ceil_mode" and each.i for each in self._proto.attribute):
+            return None
+        try:
+            found = onnx.shape_inference.infer_shapes(self._alone(), strict_mode=True).graph.output[0].type.tensor_type
+        except Exception:
+            return None
+        is_known = found.HasField("shape") and all(each.HasField("dim_value") for each in found.shape.dim)
+        return tuple(each.dim_value for each in found.shape.dim) if is_known else None
+
     def run_wide(self) -> list[Any] | None:
         """In float64, by ONNX's reference where the runtime has no such kernel."""
         wide = self.in_type("float64")

@@ -16,6 +16,7 @@ Tensor: Any = torch.Tensor
 HALF_TYPES = (torch.float16, torch.bfloat16)
 SPELLINGS = {"mod": "remainder", "floordiv": "floor_divide", "truediv": "div", "true_divide": "div", "invert": "not"}
 ARITHMETIC_METHOD = re.compile(r"__([ri]?)(add|sub|mul|div|truediv|floordiv|mod|pow|matmul|and|or|xor|[lr]shift)__")
+FUSED_OPTIMISER = re.compile(r"_fused_(?:adamw?|sgd|adagrad)_")
 Proceed = Callable[["Op"], Any]
 
 
@@ -44,6 +45,8 @@ class Op:
     def destinations(self) -> list[Any]:
         if self.kwargs.get("out") is not None:
             return list(tensors_in(self.kwargs["out"]))
+        if FUSED_OPTIMISER.fullmatch(self.name):  # it updates its state beside the parameters
+            return self.tensors
         writes = self.name.endswith("_") or self.name == "setitem" or self.kwargs.get("inplace") is True
         return list(tensors_in(self.args[:1] or self.kwargs.get("tensor"))) if writes else []
 
