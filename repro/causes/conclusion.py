@@ -3,7 +3,7 @@
 from repro.causes.base import describe, describe_fault
 from repro.causes.diagnosis import Diagnosis
 from repro.causes.gpu_probe import probed_formats
-from repro.experiment.cell import Cell
+from repro.experiment.cell import Cell, Role
 from repro.experiment.evidence import Anchor, Evidence, RunsNeededError
 from repro.experiment.matrix import matrix
 from repro.experiment.run import Run
@@ -117,7 +117,8 @@ def _workaround(causes: list[Cause]) -> str:
 
 
 def _unexplained(evidence: Evidence, anchor: Anchor) -> list[str]:
-    cures = [tally.label for tally in evidence.tallies.values() if tally.cured and tally.cell.switches]
+    switched = [tally for tally in evidence.tallies.values() if tally.cell.switches]
+    cures = [tally.label for tally in switched if tally.cured and tally.cell.switches[-1].role is not Role.EITHER_WAY]
     findings = [f"A cure by itself names no cause. It is gone with: {'; '.join(cures)}."] if cures else []
     try:
         audited = evidence.audit(anchor.cell)

@@ -4,6 +4,7 @@ import math
 import re
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe
+from repro.causes.by_chance import doubt_of_range
 from repro.causes.unseen_range import out_of_range_unseen
 from repro.experiment.cell import Role
 from repro.experiment.respelling import INT64, retyping
@@ -123,6 +124,8 @@ def _in_operator(case: Case, check: Check) -> Judgement:
     sentences += [case.cure(cure)] if cure else []
     if check.status == "underflow" and (difference := _subtraction_before_the_nan(case, check)):
         doubt = f"{describe(difference)} may instead have cancelled to zero, for lack of digits."
+        return blame(check, *sentences, doubt, at_most=Confidence.SUSPECTED)
+    if doubt := doubt_of_range(case):
         return blame(check, *sentences, doubt, at_most=Confidence.SUSPECTED)
     accumulator = case.first_cure(Role.ACCUMULATOR)[0]
     return blame(check, *sentences, workaround=accumulator.cell.switches[-1].workaround if accumulator else "")

@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, still_wrong
+from repro.causes.by_chance import undoes_a_cure
 from repro.causes.distances import both_sides_err_alike, describe_distances, worst_comparison
 from repro.causes.eager_rounding import eager_errs_too
 from repro.causes.lost_digits import where_digits_are_lost
@@ -33,6 +34,11 @@ def judge(case: Case) -> Judgement:
     narrowed = any(switch.role in (Role.TF32, Role.GEMM) for switch in case.anchor.cell.switches)
     if case.evidence.symptom.is_error or narrowed or not case.anchor.steady:
         return None
+    judgement = _by_float64(case)
+    return judgement if isinstance(judgement, Shown) else undoes_a_cure(case) or judgement
+
+
+def _by_float64(case: Case) -> Judgement:
     audited = case.audit(overall=True)  # another path that mends the smallest elements is tried below
     if audited.fault and not audited.fault.program and not eager_errs_too(case, audited.fault):
         culprit = f"`{audited.fault.operator}`" if audited.fault.operator else "the graph"

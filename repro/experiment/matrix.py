@@ -9,9 +9,12 @@ from repro.experiment.tally import Tally
 from repro.figures import figure
 from repro.verdict import Row, State
 
+# No user can set these, and a cause quotes their result where it matters.
+NO_ROW = (Role.LOCATE, Role.EITHER_WAY)
+
 
 def matrix(evidence: Evidence) -> tuple[Row, ...]:
-    tallies = [each for each in evidence.tallies.values() if all(s.role is not Role.LOCATE for s in each.cell.switches)]
+    tallies = [each for each in evidence.tallies.values() if all(s.role not in NO_ROW for s in each.cell.switches)]
     return tuple(row_of(tally, evidence.symptom) for tally in tallies)
 
 

@@ -82,6 +82,12 @@ def by_option(label: str, role: Role, option: str, value: str | int = True, work
     return Switch(label=label, role=role, options={option: value}, counts=option, workaround=workaround)
 
 
+EITHER_WAY = [
+    by_option(f"results rounded up or down by chance{nth}", Role.EITHER_WAY, "either_way", toss)
+    for toss, nth in enumerate(("", ", again"))
+]
+
+
 def batch_loop(situation: Situation) -> list[Switch]:
     return [by_option("a loop in place of `vmap`", Role.LOOP, "batch_loop")] if situation.uses("vmap") else []
 

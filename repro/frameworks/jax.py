@@ -4,6 +4,7 @@ import re
 
 from repro.experiment.cell import Role, Switch
 from repro.frameworks.base import (
+    EITHER_WAY,
     FLOAT64,
     FLOAT64_INPUTS,
     MENDED,
@@ -60,6 +61,7 @@ class Jax(Framework):
             *([JIT_OFF, _without_simplifier(situation)] if situation.uses("compiled") else []),
             *batch_loop(situation),
             MENDED,
+            *EITHER_WAY,
             *(self._accelerator_modes(situation) if self.poses_gpu(situation.report) else []),
         ]
 

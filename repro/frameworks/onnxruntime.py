@@ -3,7 +3,16 @@
 import re
 
 from repro.experiment.cell import Role, Switch
-from repro.frameworks.base import FLOAT64, FLOAT64_INPUTS, POISONS, Framework, Situation, other_order, rounded_inputs
+from repro.frameworks.base import (
+    EITHER_WAY,
+    FLOAT64,
+    FLOAT64_INPUTS,
+    POISONS,
+    Framework,
+    Situation,
+    other_order,
+    rounded_inputs,
+)
 from repro.intake.report import Report
 from repro.verdict import CauseId
 
@@ -85,6 +94,7 @@ class OnnxRuntime(Framework):
             ),
             ONE_THREAD,
             *POISONS,
+            *EITHER_WAY,
             *(self._gpu_modes(situation) if self.poses_gpu(situation.report) else []),
         ]
 

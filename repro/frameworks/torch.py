@@ -8,6 +8,7 @@ import re
 from repro.experiment.cell import Role, Switch
 from repro.experiment.respelling import retyping
 from repro.frameworks.base import (
+    EITHER_WAY,
     FLOAT64,
     FLOAT64_INPUTS,
     MENDED,
@@ -85,10 +86,6 @@ NOT_EXPORTED = by_option(
     "untraced",
     workaround="Export with distinct example tensors, and with no Python branch or number that depends on them.",
 )
-EITHER_WAY = [
-    by_option(f"results rounded up or down by chance{nth}", Role.EITHER_WAY, "either_way", toss)
-    for toss, nth in enumerate(("", ", again"))
-]
 ONE_THREAD = by_option("one thread", Role.THREADS, "one_thread", workaround="Call `torch.set_num_threads(1)`.")
 
 

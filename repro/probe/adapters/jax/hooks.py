@@ -12,6 +12,7 @@ from ..batch_loops import Batching, as_loop
 from .accelerator import Accelerator, is_vector_product, may_narrow
 from .auditing import Audit
 from .devices import PosedDevices
+from .either_way import EitherWay
 from .programs import ARITHMETIC, GEMMS, equations, input_types, is_draw, is_float_arithmetic, operator_name
 from .widening import Widener, around_draws
 
@@ -35,6 +36,7 @@ class Hooks:
         self.widener = Widener(context) if {"widen", "integers"} & set(options) else None
         self._accelerator = Accelerator(context) if self._devices and {"gemm", "exact_gpu"} & set(options) else None
         self._audit = Audit(context) if options.get("audit") else None
+        self._either_way = EitherWay(context) if "either_way" in options else None
         self._calls, self._busy = 0, False
         self._seen: set[tuple[Any, int]] = set()
         if options.get("eager"):
@@ -70,7 +72,7 @@ class Hooks:
         program = parameters["jaxpr"]
         if self._busy or (self._audit and self._audit.is_replaying) or is_draw(parameters["name"], program):
             return self._run(*inputs, **parameters)
-        if self._accelerator or self._audit:  # both read the inputs afterwards
+        if self._accelerator or self._audit or self._either_way:  # they read the inputs afterwards
             parameters["donated_invars"] = (False,) * len(parameters["donated_invars"])
         outputs, *rest = self._run(*inputs, **parameters)
         self._calls, self._busy = self._calls + 1, True
@@ -90,6 +92,8 @@ class Hooks:
             self.widener.ran(list(map(operator_name, arithmetic)), outputs)
         if self._audit and arithmetic:
             self._audit.check(program, inputs, outputs)
+        if self._either_way and arithmetic:
+            return self._either_way.run(program, inputs) or outputs
         emulated = self._accelerator.run(program, inputs) if self._accelerator and posed else None
         return outputs if emulated is None else emulated
 

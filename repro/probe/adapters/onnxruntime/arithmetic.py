@@ -6,6 +6,7 @@ from typing import Any
 
 from ...context import Context
 from ...formats import round_to
+from ..either_way import Coin
 from ..onnx_models import RANDOM
 from ..unfit_casts import OPTION, cast_with_room
 from .nodes import GEMMS, UNREACHED_GEMMS, Node, is_float, type_name
@@ -23,6 +24,7 @@ def computes_floats(node: Node) -> bool:
 class Arithmetic:
     def __init__(self, context: Context) -> None:
         self._context = context
+        self._coin = Coin(context)
 
     def widened(self, node: Node) -> list[Any]:
         narrow = [type_name(x) for x in node.inputs.values() if is_float(x) and type_name(x) != "float64"]
@@ -56,6 +58,12 @@ class Arithmetic:
             return node.run()
         self._context.acted("exact_gpu", node.name)
         return _rounded(outputs, next(type_name(x) for x in node.inputs.values() if is_float(x)))
+
+    def either_way(self, node: Node) -> list[Any]:
+        first, *rest = node.run()
+        exact = node.run_wide() if computes_floats(node) and is_float(first) else None
+        moved = self._coin.tossed(node.name, first, exact[0], type_name(first)) if exact else None
+        return [first if moved is None else moved, *rest]
 
     def with_room(self, node: Node) -> list[Any]:
         outputs = node.run()

@@ -144,6 +144,8 @@ class Sessions:
         options = self._context.options
         if "widen" in options:
             return self._arithmetic.widened
+        if "either_way" in options:
+            return self._arithmetic.either_way
         if "unfit_casts" in options:
             return self._arithmetic.with_room
         if "inputs" in options.get("gemm", {}) and placement.tf32:
