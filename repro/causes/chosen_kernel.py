@@ -15,7 +15,7 @@ def judge(case: Case) -> Judgement:
     if not case.evidence.switches(Role.PLAIN_KERNEL) or case.evidence.symptom.is_error or not case.anchor.steady:
         return None
     fault = case.audit().fault
-    cure = case.first_cure(Role.PLAIN_KERNEL)[0] if fault and not fault.is_marginal else None
+    cure = case.first_cure(Role.PLAIN_KERNEL)[0] if fault and not (fault.is_marginal and case.is_noise) else None
     if not fault or not cure or case.evidence.audit(cure.cell).fault:
         return None
     advice = cure.cell.switches[-1].workaround

@@ -65,7 +65,8 @@ def _keeping_narrow(case: Case, wide: Tally, sites: Sequence[Site]) -> Tally:
 
 
 def _has_gap(case: Case, wide: Tally, tally: Tally) -> bool:
-    if tally.state in (State.FAILED, State.INERT):
+    # A run that fell back to the script's own arithmetic says nothing of the one call.
+    if tally.state in (State.FAILED, State.INERT) or set(tally.runs[0].trace.missed) - set(wide.runs[0].trace.missed):
         return False
     whole, least, part = (_gap(each.readings[0]) for each in (case.anchor.tally, wide, tally))
     return math.isinf(part) if math.isinf(whole) else abs(part - least) >= ENOUGH_SHARE * abs(whole - least) > 0

@@ -1,6 +1,5 @@
 """Every operator is within its bound and the gap shrinks with precision: expected behaviour."""
 
-import re
 from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, still_wrong
@@ -8,9 +7,10 @@ from repro.causes.by_chance import undoes_a_cure
 from repro.causes.distances import both_sides_err_alike, describe_distances, worst_comparison
 from repro.causes.eager_rounding import eager_errs_too
 from repro.causes.lost_digits import where_digits_are_lost
+from repro.causes.rounding_doubts import doubts_of, only_casts, rewritten, wider_cure
 from repro.experiment.cell import Role
 from repro.experiment.run import Check, Run
-from repro.experiment.symptom.base import GROSS, narrowest_type, rounding_level
+from repro.experiment.symptom.base import GROSS, narrowest_type
 from repro.experiment.tally import Tally
 from repro.figures import figure, rounded_up
 from repro.verdict import CauseId, Confidence, State
@@ -22,12 +22,8 @@ EXPLANATION = (
 )
 WORKAROUND = "Use a wider type where more digits are needed."
 LAST_DIGITS = 1e-14
-SHRINKS = 1000
 MAGNIFIED = 30
 TOTAL_LOSS = 0.5
-EPSILON_BY_TYPE = re.compile(
-    r"finfo\([\w.]*dtype\)\.(?:eps|tiny|smallest)|\A(?!(?s:.*)eps)(?s:.*)\.(?:rms_norm|RMSNorm)\("
-)
 
 
 def judge(case: Case) -> Judgement:
@@ -43,7 +39,7 @@ def _by_float64(case: Case) -> Judgement:
     if audited.fault and not audited.fault.program and not eager_errs_too(case, audited.fault):
         culprit = f"`{audited.fault.operator}`" if audited.fault.operator else "the graph"
         return Excluded(f"{culprit} errs by more than rounding allows")
-    wide, tried = _wider(case)
+    wide, tried = wider_cure(case)
     stalled = audited.first_check("stalled")
     # A stalled sum that moves the pasted figures this far is what the report is about, whatever it expected.
     explains = bool(stalled and tried and tried[0].maybe_right and (tried[0].readings[0].relative or 0) > GROSS)
@@ -73,7 +69,7 @@ def _by_float64(case: Case) -> Judgement:
         posed = {(site.operator, site.line) for site in case.evidence.baseline.trace.sites if site.posed}
         checked = [check for check in checked if (check.operator, check.line) in posed] or checked
     worst = stalled or max(checked, key=lambda check: (check.dtype != "float64", check.error), default=None)
-    doubts = _doubts(case, audited, explains) + ([] if no_path_is_right else _rewritten(case))
+    doubts = doubts_of(case, audited, explains) + ([] if no_path_is_right else rewritten(case))
     distances = describe_distances(run, wide.runs[0], case.evidence.baseline)
     sentences = [f"With {wide.label}: {case.result(wide)}.", *distances, *doubts]
     at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY if audited.fault else Confidence.CONFIRMED
@@ -84,7 +80,7 @@ def _by_float64(case: Case) -> Judgement:
     if worst and not doubts and _is_magnified(case, worst) and (lost := where_digits_are_lost(case, wide, worst)):
         at_most = lost.at_most if lost.at_most is Confidence.SUSPECTED and not case.is_noise else at_most
         return replace(lost, evidence=(*lost.evidence, *sentences), at_most=at_most, workaround=advice)
-    if not audited.checks and _only_casts(case):
+    if not audited.checks and only_casts(case):
         stored = "No arithmetic was seen: the digits are lost when the values are stored in their type."
         at_most = Confidence.SUSPECTED if doubts else Confidence.LIKELY
         return blame(None, stored, *sentences, at_most=at_most, workaround=advice)
@@ -164,72 +160,6 @@ def _nan_is_due(case: Case) -> bool:
     is_due = made is not None and made.against == "numpy" and not audited.fault and not audited.first_check("unchecked")
     is_eager = not case.evidence.switches(Role.GRAPH)
     return case.is_not_finite and is_due and is_eager and case.evidence.symptom.read(audited).state is State.SHOWS
-
-
-def _wider(case: Case) -> tuple[Tally | None, list[Tally]]:
-    """A widened run in which the gap is gone, or far smaller: a check of exact equality fails in any type."""
-    tried = []
-    before = max((each.relative_gap for each in case.anchor.tally.runs[0].comparisons), default=0)
-    for switch in case.evidence.switches(Role.WIDER):
-        tally = case.evidence.test(case.anchor, [switch])[0]
-        tried.append(tally)
-        after = max((each.relative_gap for each in tally.runs[0].comparisons), default=before)
-        moved = not case.evidence.symptom.knows_right and tally.state is State.OTHER
-        moved = moved and (tally.readings[0].relative or 1) <= rounding_level(case.evidence.baseline)
-        if tally.cured or moved or (tally.state in (State.SHOWS, State.OTHER) and after * SHRINKS < before):
-            return tally, tried
-    return None, tried
-
-
-def _doubts(case: Case, audited: Run, explains: bool) -> list[str]:
-    # Beside a sum that is proven to stall, the script's float64 reference needs no check.
-    excused = ("float64",) if audited.first_check("stalled") else ()
-    unchecked = sorted({c.operator for c in audited.checks if c.status == "unchecked" and c.dtype not in excused})
-    doubts = []
-    is_unchecked = unchecked or not (audited.checks or _only_casts(case))
-    if case.evidence.symptom.knows_right and not case.is_noise and is_unchecked:
-        names = ", ".join(f"`{name}`" for name in unchecked) or "the operators"
-        doubts.append(f"The gap is large, and {names} could not be checked.")
-    is_gross = (case.anchor.tally.readings[0].relative or 0) > GROSS and not case.is_noise
-    if is_gross and EPSILON_BY_TYPE.search(case.evidence.report.script or ""):
-        doubts.append("An epsilon here depends on the type, so float64 computes another formula.")
-    if case.is_not_finite and not audited.first_check("not-finite", "stalled"):
-        doubts.append("No operator was seen to make the NaN or inf, so a value may have left the type's range.")
-    may_be_not_finite = case.is_not_finite or (audited.first_check("not-finite") and not case.is_noise)
-    if may_be_not_finite and audited.first_check("underflow"):
-        doubts.append("A value was lost to zero on the way, so the type's range may be at fault.")
-    if not case.anchor.cell.emulated and case.evidence.symptom.read(audited).state is not State.SHOWS:
-        doubts.append("The symptom did not show in the run that checked the operators.")
-    if case.anchor.cell.emulated and case.evidence.symptom.size is None and not case.anchor.tally.readings[0].exact:
-        doubts.append("The report gives no size for the gap, so a larger fault on the GPU is not ruled out.")
-    if not case.evidence.symptom.knows_right and not explains:
-        doubts.append("The report does not say which result it expected.")
-    return doubts
-
-
-def _only_casts(case: Case) -> bool:
-    """No arithmetic was there to widen, and storing the inputs wider cures it."""
-    plain, *others = _wider(case)[1]
-    return plain.state is State.INERT and any(each.cured for each in others)
-
-
-def _rewritten(case: Case) -> list[str]:
-    """A rewrite that is exact on paper may undo rounding that the script relies on, and float64 hides that too."""
-    is_half = narrowest_type(case.evidence.baseline) in ("float16", "bfloat16")
-    if is_half and case.anchor.tally.readings[0].from_zero and not case.anchor.cell.emulated:
-        # A compiler drops casts to half precision, and so turns a residual that was measured on purpose into zero.
-        eager = case.evidence.first_cure(case.anchor, case.evidence.switches(Role.GRAPH)[:1])[0]
-        return [f"It is gone with {eager.label} too, so the graph may skip a rounding that is wanted."] if eager else []
-    if case.is_noise or narrowest_type(case.evidence.baseline) != "float32":
-        return []
-    tried = case.evidence.test(case.anchor, case.evidence.switches(Role.GRAPH)[1:2])
-    changed = [tally.label for tally in tried if tally.state is State.ABSENT or _has_other_size(case, tally)]
-    return [f"The gap is large, and changes with {label} too, so a rewrite is not ruled out." for label in changed]
-
-
-def _has_other_size(case: Case, tally: Tally) -> bool:
-    before, after = (each.readings[0].size for each in (case.anchor.tally, tally))
-    return tally.state is State.OTHER and not (before and after and before / 2 < after < before * 2)
 
 
 def _advice(case: Case, stalled: bool, in_doubt: bool = False) -> str:

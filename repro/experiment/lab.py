@@ -24,6 +24,9 @@ AUDIT_SHARE = 0.25
 # Idle OpenMP threads would otherwise spin on a core that the run beside them needs.
 SHARING_CORES = {"GOMP_SPINCOUNT": "1000", "KMP_BLOCKTIME": "0"}
 
+# glibc hands out small blocks from a cache of each thread, which poison does not reach.
+NO_BLOCK_CACHE = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+
 
 class Lab:
     def __init__(
@@ -88,7 +91,7 @@ class Lab:
         return respelled(self._report.script or "", names)
 
     def _request(self, cell: Cell, seconds: float) -> RunRequest:
-        at_load = SHARING_CORES | self._report.environment.variables
+        at_load = SHARING_CORES | NO_BLOCK_CACHE | self._report.environment.variables
         late: dict[str, str] = {}
         options: dict[str, JsonValue] = {"audit": cell.audit} if cell.audit else {}
         for switch in cell.switches:

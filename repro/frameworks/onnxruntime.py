@@ -30,6 +30,9 @@ ONE_THREAD = Switch(
     counts="threads",
     workaround="Set `SessionOptions.intra_op_num_threads = 1`.",
 )
+NEW_SESSION = Switch(
+    label="a session seeded anew for each run", role=Role.RESEED, options={"reseed": True}, counts="reseed"
+)
 GPU_PROBE = """\
 import numpy as np, onnxruntime as ort
 from onnx import helper
@@ -70,6 +73,8 @@ class OnnxRuntime(Framework):
     gpu_probe = GPU_PROBE
     workarounds = {
         CauseId.ROUNDING: "Where more digits are needed, export that part of the model in a wider type.",
+        CauseId.UNSEEDED_RNG: "Export the model without its random node, or feed the noise as an input. A session's "
+        "generator moves on with each run, whatever the seed.",
         CauseId.OVERFLOW: "Put a `Cast` to a wider type before the node, or rescale its input.",
         CauseId.UNSUPPORTED_DTYPE: "Put a `Cast` around the node, to a type for which the provider has a kernel.",
     }
@@ -92,6 +97,7 @@ class OnnxRuntime(Framework):
                 _level(f"{level.lower()} optimisation", f"ORT_ENABLE_{level}", "optimization_level", level)
                 for level in ("EXTENDED", "BASIC")
             ),
+            *([NEW_SESSION] if situation.uses("random layer") else []),
             ONE_THREAD,
             *POISONS,
             *EITHER_WAY,

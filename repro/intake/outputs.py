@@ -15,8 +15,8 @@ VALUE = re.compile(rf"(?<![\w.])(?:{NUMBER}(?![\w.]{0, 20}\.\d)(?![a-ik-zA-Z_\d]
 EXCEPTION = re.compile(
     r"(?:E {2,8}|\s{0,8})(?:\w{1,40}\.){0,8}"
     r"((?:_?[A-Z]\w{0,60})?(?:Error|Exception)|KeyboardInterrupt|Fail|NotImplemented|InvalidArgument|InvalidGraph|"
-    r"BackendCompilerFailed|Unsupported|"
-    r"GuardOnDataDependentSymNode|FailOnRecompileLimitHit|RecompileLimitExceeded)(?::(?: |$)(.*)|$)"
+    r"BackendCompilerFailed|Unsupported|GuardOnDataDependentSymNode|FailOnRecompileLimitHit|RecompileLimitExceeded|"
+    r"FutureWarning|DeprecationWarning)(?::(?: |$)(.*)|$)"
 )
 _TRACEBACK = re.compile(
     r"\s*(?:Traceback \(most recent|File \"[^\"]+\", line\b|\w+ +Traceback \(most recent|-{70,}$|"
@@ -140,7 +140,7 @@ def starts_traceback(line: str) -> bool:
     is_plain_word = (
         found and found[1] in ("Error", "Exception", "Fail", "Unsupported") and "." not in line[: found.start(1)]
     )
-    return bool(_TRACEBACK.match(line) or (found and not is_plain_word))
+    return bool(_TRACEBACK.match(line) or (found and not is_plain_word and not found[1].endswith("Warning")))
 
 
 def opens_frames(line: str) -> bool:

@@ -26,6 +26,8 @@ _NEVER_NUMERICAL = frozenset(
         "OutOfMemoryError",
         "SyntaxError",
         "NameError",
+        "FutureWarning",
+        "DeprecationWarning",
     }
 )
 _ABOUT_A_LAYOUT = re.compile(r"(?i)\bexpected (?:size|shape|stride|rank)\b|\b(?:size|stride) \d+==\d+")

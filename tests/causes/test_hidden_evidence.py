@@ -195,3 +195,39 @@ def test_a_figure_that_is_meant_for_one_element_is_met_here(report):
     script = "print(torch.tensor([2.0, 2.1, 2.2]).tanh() / 9)"
     verdict = report("The middle value should be 0.108.", script, "tensor([0.1071, 0.0000, 0.1084])")
     assert verdict.outcome == "not-reproduced"
+
+
+def test_a_small_block_that_nothing_wrote(report):
+    script = """for _ in range(5):
+    torch.rand(7, 7) * 9
+    print(torch.Tensor(7, 7).abs().sum().item())"""
+    assert (
+        top(report("It is different every time.", script, "3.5\n201.25\n0.0\n190.5\n7.75"))[0] == "uninitialized-memory"
+    )
+
+
+def test_a_failed_check_that_the_script_catches_and_prints(report):
+    script = """torch.manual_seed(0)
+try:
+    torch.autograd.gradcheck(torch.sin, torch.rand(2, requires_grad=True))
+except RuntimeError as error:
+    print(error)"""
+    assert top(report("The gradient is wrong.", script))[0] == "rounding"
+
+
+def test_a_bound_that_is_lost_to_zero_is_not_confidently_rounding(runner):
+    script = "import numpy as np\nerror = abs(np.float16(0.5) - np.float16(1) / np.float16(2))\nassert error < 1e-12"
+    text = f"# Wrong result\n\n```python\n{script}\n```\n\n```\nAssertionError\n```\n\nnumpy 2.4.6"
+    verdict = triage_report(parse_report(text), runner=runner)
+    assert verdict.outcome == "reproduced"
+    assert top(verdict) not in (("rounding", "confirmed"), ("rounding", "likely"))
+
+
+def test_a_model_that_draws_is_no_rounding(runner):
+    script = """import numpy as np, onnx.parser, onnxruntime as ort
+model = onnx.parser.parse_model('''<ir_version: 8, opset_import: ["": 17]>
+    g (float[3] x) => (float[3] y) { e = RandomUniformLike(x)  s = Sqrt(x)  y = Add(s, e) }''')
+session, x = ort.InferenceSession(model.SerializeToString()), {"x": np.float32([2, 3, 5])}
+print("diff", abs(session.run(None, x)[0] - session.run(None, x)[0]).max())"""
+    text = f"# Wrong result\n\n```python\n{script}\n```\n\n```\ndiff 0.4375\n```\n\nonnxruntime 1.27.0"
+    assert top(triage_report(parse_report(text), runner=runner))[0] == "unseeded-rng"

@@ -267,3 +267,18 @@ def test_a_list_of_the_wrong_elements_may_go_with_the_fault():
     symptom = symptom_of(printing("wrong: 2", "[4, 9]"), "wrong: 2\n[4, 9]")
     assert symptom.read(printing("wrong: 0", "[]", cell=SWITCHED)).state is State.ABSENT
     assert symptom.read(printing("wrong: 1", "[]", cell=SWITCHED)).state is State.OTHER
+
+
+@pytest.mark.parametrize(
+    ("line", "values"),
+    [
+        ("tensor([0.6000-0.8000j, 1.+2.j])", (0.6, -0.8, 1, 2)),
+        ("(3+4j)", (3, 4)),
+        ("[1.5 -2.e-03j  0.  +1.j]", (1.5, -0.002, 0, 1)),
+        ("loss 0.25 80000000ab", (0.25, 0.5)),
+        ("gap 12345678e-05 in deadbeef", (123.45678,)),
+        ("commit 0.5 " + "4f" * 20, (0.5,)),
+    ],
+)
+def test_imaginary_parts_and_checksums_are_figures(line, values):
+    assert split_rows(line)[0].values == values

@@ -1,5 +1,6 @@
 """Chooses the symptom from what the reporter pasted and what the first run did."""
 
+import ast
 import math
 import re
 from collections.abc import Callable
@@ -10,11 +11,12 @@ from repro.experiment.symptom.alignment import Pasted, Rows, align
 from repro.experiment.symptom.audited import OperatorFault
 from repro.experiment.symptom.base import Symptom, rounding_level
 from repro.experiment.symptom.discrepancy import CLOSE_COLUMNS, DEFINITE, Kind, candidates, columns_in, present_in
-from repro.experiment.symptom.figures import AnyGap, SameFigures, WrongFigures, beyond_rounding
+from repro.experiment.symptom.figures import AnyGap, PrintedSymptom, SameFigures, WrongFigures, beyond_rounding
 from repro.experiment.symptom.printed import rows_of
 from repro.experiment.symptom.raised import CHECK_ERRORS, FailedCheck, OperatorError, is_failed_check, size_in
 from repro.experiment.symptom.varying import VaryingFigures, VaryingPasses
 from repro.intake.report import Raised, Report
+from repro.intake.syntax import parse
 from repro.intake.topic import names_a_value
 from repro.verdict import State
 
@@ -37,10 +39,25 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
         if check.size is not None or baseline.raised or not any(rows[key].gap for key in pasted.got):
             return check
     if pasted.got and not _shows_only_what_works(report, pasted, rows):
-        return _from_figures(report, pasted, baseline, audited)
+        symptom = _from_figures(report, pasted, baseline, audited)
+        if isinstance(symptom, PrintedSymptom):
+            symptom.only_on_failure = {key[0] for key in symptom.keys} <= _lines_handling_a_check(script)
+        return symptom
     if ASSERTS.search(script):
         return FailedCheck(None, baseline, script)
     return _from_first_run(report, pasted, baseline, audited)
+
+
+def _lines_handling_a_check(script: str) -> set[int]:
+    tree = parse(script)
+    attempts = [node for node in ast.walk(tree) if isinstance(node, ast.Try)] if tree else []
+    handlers = [
+        each
+        for node in attempts
+        if any(ASSERTS.search(ast.unparse(step)) for step in node.body)
+        for each in node.handlers
+    ]
+    return {line for each in handlers for line in range(each.lineno, (each.end_lineno or each.lineno) + 1)}
 
 
 def _is_a_librarys_assertion(raised: Raised, script: str) -> bool:

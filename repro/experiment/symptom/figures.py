@@ -37,9 +37,12 @@ def signature(rows: Rows, keys: Sequence[RowKey]) -> str:
 
 class PrintedSymptom(Symptom):
     keys: Sequence[RowKey] = ()
+    only_on_failure = False  # its rows are printed by a handler of the failed check
 
     def read(self, run: Run) -> Reading:
         rows = rows_of(run.outputs)
+        if self.only_on_failure and not run.trouble and not any(key in rows for key in self.keys):
+            return Reading(State.ABSENT, "the check passes", 0.0)
         if not all(key in rows for key in self.keys):
             return Reading(State.FAILED, run.trouble) if run.trouble else self._read_part(rows)
         trials = max(rows[key].trials for key in self.keys)

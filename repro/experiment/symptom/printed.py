@@ -20,6 +20,12 @@ NUMBER = re.compile(
     r"(?<![\w.])[-+]?(?:(?:\d{1,40}\.\d{0,80}|\.\d{1,80}|\d{1,400})(?:e[-+]?\d{1,3})?|nan|inf|true|false)(?!\w)",
     re.IGNORECASE,
 )
+_PART = r"(?:(?:\d{1,40}\.\d{0,80}|\.\d{1,80}|\d{1,40})(?:e[-+]?\d{1,3})?|nan|inf)"
+COMPLEX = re.compile(rf"(?<![\w.])({_PART}) {{0,20}}([-+]) {{0,20}}({_PART})j(?!\w)")
+# A checksum stands for the values that it was made from. One of 40 digits is more often a commit.
+DIGEST = re.compile(
+    r"(?<![\w.+/-])(?=[0-9]*[a-f])(?=[a-f]*\d)(?!\d+e\d{1,3}\b)(?:[0-9a-f]{8,32}|[0-9a-f]{64})(?![\w./-])"
+)
 COUNT_OF = re.compile(r"(?<![\w.])(\d{1,12}) ?(?:of|out of|/) ?(\d{1,12})(?![\w.])")
 TIMING = re.compile(r"\b(?:time|elapsed|took|speed|latency|throughput|ms|secs?|seconds)\b", re.IGNORECASE)
 GAP_WORDS = re.compile(
@@ -109,10 +115,20 @@ def _logical_lines(text: str) -> Iterator[str]:
         yield " ".join(pending)
 
 
+def _as_two_reals(found: re.Match[str]) -> str:
+    real, imaginary = (f"{part}." if part.isdigit() else part for part in (found[1], found[3]))
+    return f"{real} {found[2]}{imaginary}"
+
+
+def _as_figure(digest: re.Match[str]) -> str:
+    return f"{int(digest[0][:8], 16) / 16**8:.10f}"
+
+
 def _read_row(line: str, gaps: int) -> PrintedRow | None:
     if TIMING.search(line):
         return None
-    text, line = " ".join(line.split()), INNERMOST_ARRAY.sub(_all_real, NAMED_VALUE.sub("bad", line))
+    text, line = " ".join(line.split()), DIGEST.sub(_as_figure, COMPLEX.sub(_as_two_reals, line))
+    line = INNERMOST_ARRAY.sub(_all_real, NAMED_VALUE.sub("bad", line))
     line = WHOLE_REFERENCE.sub(r"\g<0>.", line) if re.search(r"\d\.\d", line) else line
     count = COUNT_OF.search(line)
     tokens = NUMBER.findall(COUNT_OF.sub(r"\1", SETTING.sub("", line)))

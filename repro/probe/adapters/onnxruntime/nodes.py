@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Callable, Dict, Sequence
 
 import numpy as np
@@ -10,7 +11,7 @@ import onnxruntime as ort
 from onnx import helper, numpy_helper
 
 from ...formats import FORMATS
-from ..onnx_models import reference_outputs
+from ..onnx_models import RANDOM, reference_outputs
 from .providers import CPU
 
 Values = Dict[str, Any]
@@ -37,6 +38,12 @@ class PlainSession(_Session):  # type: ignore[misc,valid-type]
             setattr(options, name, value)
         source = model if isinstance(model, (str, bytes)) else model.SerializeToString()
         super().__init__(source, options, providers=[CPU], disabled_optimizers=set(without))
+
+
+@functools.lru_cache(maxsize=64)
+def _drawing(model: bytes) -> Any:
+    """A session holds its generator, so a new one for each run would draw the same numbers every time."""
+    return PlainSession(model)
 
 
 def type_name(value: Any) -> str:
@@ -110,7 +117,8 @@ class Node:
         )
 
     def run(self) -> list[Any]:
-        return list(PlainSession(self._alone()).run(None, self.inputs))
+        model = self._alone().SerializeToString()
+        return list((_drawing(model) if self.name.startswith(RANDOM) else PlainSession(model)).run(None, self.inputs))
 
     def reference(self) -> list[Any] | None:
         return reference_outputs(self._alone(), self.inputs)

@@ -11,6 +11,7 @@ import onnx
 import onnxruntime as ort
 
 from ...context import Context
+from ..onnx_models import RANDOM
 from .arithmetic import Arithmetic
 from .auditing import Audit
 from .nodes import GEMMS, Node, Values, evaluate, in_float32, is_float
@@ -31,9 +32,16 @@ class Opened:
     def __init__(self, session: Any, placement: Placement) -> None:
         self.placement = placement
         self.level = session._sess_options.graph_optimization_level
+        self.disabled: set[str] = set()
         self.model = None
         with contextlib.suppress(Exception):  # the runtime's own format is not ONNX
             self.model = _model_of(session)
+
+    @property
+    def draws(self) -> list[str]:
+        """A `Dropout` with no `training_mode` input does nothing."""
+        nodes = [node for node in self.model.graph.node if node.op_type.startswith(RANDOM)] if self.model else []
+        return [node.op_type for node in nodes if node.op_type != "Dropout" or len(node.input) > 2]
 
 
 def _model_of(session: Any) -> Any:
@@ -60,7 +68,8 @@ class Sessions:
         session._sess_options = session._sess_options or ort.SessionOptions()
         with self._overriding(session._sess_options):
             opened = session.opened = Opened(session, placement)
-            self._create_somehow(session, without | ({optimizer} if optimizer else set()))
+            opened.disabled = without | ({optimizer} if optimizer else set())
+            self._create_somehow(session, opened.disabled)
         if opened.model is None or self._examined >= MAX_EXAMINED_SESSIONS:
             return
         self._examined += 1
@@ -117,6 +126,10 @@ class Sessions:
         opened, feeds = session.opened, input_feed
         if "widen" in self._context.options:
             feeds = _in_declared_types(session, input_feed)
+        if "reseed" in self._context.options and opened.draws:  # a session seeds its generators when it is made
+            ort.set_seed(self._context.seed)
+            self._create_somehow(session, opened.disabled)
+            self._context.acted("reseed", opened.draws[0])
         try:
             outputs = self._run(session, output_names, feeds, run_options)
         except Exception as error:
@@ -163,6 +176,8 @@ class Sessions:
         types |= {each.dtype.name for each in feeds.values() if isinstance(each, np.ndarray)}
         for name in dict.fromkeys(node.op_type for node in graph.node):
             self._context.saw(name, types, gemm=name in GEMMS, posed=opened.placement.posed)
+        if opened.draws:
+            self._context.features.add("random layer")
         if opened.placement.tf32:
             self._context.features.add("use_tf32")
 

@@ -121,7 +121,7 @@ class Widener:
 
     def _computed(self, op: Op, proceed: Proceed) -> Any:
         dtype = self._context.kept_narrow(op.name)
-        if dtype:
+        if dtype and dtype != "float64":  # the script's `.double()` of a widened tensor keeps that tensor's record
             return self._as_written(op, getattr(torch, dtype), proceed)
         if (
             op.name in PROMOTING
