@@ -10,12 +10,7 @@ from repro.verdict import Confidence
 ID, EXPLANATION = kernel_bug.ID, kernel_bug.EXPLANATION
 WORKAROUND = "Loop over the batch in place of `vmap`, until the batching rule is fixed."
 OWN_RULE = re.compile(r"def vmap\b|register_vmap|def_vmap|custom_vmap|primitive_batchers|callback\(")
-# `vmap` runs the function's Python once, and the loop once for each member.
-SIDE_EFFECT = re.compile(
-    r"^\s+(?:global|nonlocal)\b|(?:^\s|lambda\b).*(?:(?<!jax\.)\brandom\.|\brng\.|\bnext\(|\.(?:pop|append)\(|\btime\.)"
-    r"|^\s+[\w.]+(?:\.\w+|\[[^]]*\]) *[-+*/]=",
-    re.MULTILINE,
-)
+DRAWS_BY_BATCH = re.compile(r"rbg|prng_impl|\bimpl ?=")  # such generators are not meant to match a loop
 
 
 def judge(case: Case) -> Judgement:
@@ -30,7 +25,9 @@ def judge(case: Case) -> Judgement:
     doubts = []
     if OWN_RULE.search(script):
         doubts.append("The script has a batching rule of its own, which may be the one at fault.")
-    if SIDE_EFFECT.search(script):
+    if DRAWS_BY_BATCH.search(script):
+        doubts.append("The script's random generator may draw other numbers for a batch by design.")
+    if "state under vmap" in loop.runs[0].trace.features:
         doubts.append("The function may change state, which `vmap` does once and a loop does for each member.")
     if not kernel_bug.is_wrong_in_float64(case, wide[:1]):
         doubts.append("It could not be shown wrong in float64.")

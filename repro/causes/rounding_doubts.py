@@ -10,6 +10,7 @@ from repro.experiment.tally import Tally
 from repro.verdict import State
 
 SHRINKS = 1000
+CHECKS_TYPE = re.compile(r"assert.{0,200}\.dtype *(?:[=!]=|is |in |, *[\w.]+\)$)")
 EPSILON_BY_TYPE = re.compile(
     r"finfo\([\w.]*dtype\)\.(?:eps|tiny|smallest)|\A(?!(?s:.*)eps)(?s:.*)\.(?:rms_norm|RMSNorm)\("
 )
@@ -58,11 +59,21 @@ def doubts_of(case: Case, audited: Run, explains: bool) -> list[str]:
         and not case.is_not_finite
     ):
         doubts.append("The report says that the result changes between calls, and rounding is the same in each.")
+    if _may_fail_on_a_type(case):
+        doubts.append("The check that fails may be one of types, which float64 makes all alike.")
     if _nothing_rounds(case, audited):
         doubts.append("Every operator was exact and the compared values are equal, so no rounding was seen.")
     if not case.evidence.symptom.knows_right and not explains:
         doubts.append("The report does not say which result it expected.")
     return doubts
+
+
+def _may_fail_on_a_type(case: Case) -> bool:
+    run, lines = case.anchor.tally.runs[0], (case.evidence.report.script or "").split("\n")
+    if run.raised and run.raised.line:
+        return any(map(CHECKS_TYPE.search, lines[run.raised.line - 1 : run.raised.line]))
+    is_caught = any(line.lstrip().startswith("except") for line in lines)
+    return is_caught and any(map(CHECKS_TYPE.search, lines))
 
 
 def _nothing_rounds(case: Case, audited: Run) -> bool:

@@ -14,6 +14,7 @@ WORKAROUND = (
     "undefined, and differs between processors."
 )
 CASTS = re.compile(r"""\.(?:astype|to|type|type_as|int|long|short|byte|char)\(|["']Cast["']""")
+CONTROL = by_option("casts widened after they wrap", Role.ROOM, "unfit_casts", "control")
 WITH_ROOM = by_option("casts given an integer type with room", Role.ROOM, "unfit_casts")
 
 
@@ -25,6 +26,10 @@ def judge(case: Case) -> Judgement:
         return None
     (roomy,) = case.evidence.test(case.anchor, [WITH_ROOM])
     if not (roomy.cured or overflow.moves_guessed_figures(case, roomy)):
+        return None
+    # The wider type also changes what later operators compute in, and what an index means.
+    (control,) = case.evidence.test(case.anchor, [CONTROL])
+    if control.cured or control.signatures == roomy.signatures:
         return None
     casts = list(roomy.runs[0].trace.acted["unfit_casts"])
     first = f"{' and '.join(f'`{name}`' for name in casts)} meets a value that its integer type cannot hold."

@@ -1,9 +1,11 @@
 """The wrong values follow what the allocator is poisoned with."""
 
 import re
+from dataclasses import replace
 
 from repro.causes.base import Case, Excluded, Judgement, Shown, blame, describe, describe_fault
 from repro.experiment.cell import TRACED_REPEAT, Cell, Role, Switch
+from repro.experiment.symptom.printed import rows_of
 from repro.experiment.tally import Tally
 from repro.frameworks.base import POISONS
 from repro.verdict import CauseId, Confidence, State
@@ -15,7 +17,7 @@ EXPLANATION = (
 )
 WORKAROUND = "Zero the buffer before the operator uses it, or compute the same thing with another operator."
 RUNS_WHEN_VARYING = 3
-ASKS_FOR_UNWRITTEN = re.compile(r"\.((?:new_)?empty(?:_like|_strided)?)\(")
+ASKS_FOR_UNWRITTEN = re.compile(r"\.((?:new_)?empty(?:_like|_strided)?(?=\()|(?:Float|Double)?Tensor(?=\(\w+, *\w))")
 
 
 def judge(case: Case) -> Judgement:
@@ -52,7 +54,8 @@ def _with_fills(case: Case, fills: list[Switch]) -> Judgement:
     if not all(tally.proof and tally.completed for tally in (zeros, large)):
         return None
     if not _differ(zeros, large):
-        return _by_stale_nan(case, zeros, count) if zeros.signatures == large.signatures else None
+        is_alike = zeros.signatures == large.signatures
+        return _in_other_figures(case, zeros, large) or (_by_stale_nan(case, zeros, count) if is_alike else None)
     # Only the compared values differ, which plain repeats do not record: they may differ in any two runs.
     if zeros.signatures & large.signatures and not _compares_alike_again(case, zeros):
         return Excluded("the result still varies when new memory is always zero")
@@ -62,6 +65,18 @@ def _with_fills(case: Case, fills: list[Switch]) -> Judgement:
     if wrong < count and zeros.signatures & large.signatures:
         return None
     return _by_audit(case, zeros, large)
+
+
+def _in_other_figures(case: Case, zeros: Tally, large: Tally) -> Shown | None:
+    """The symptom is the audit's and sees no change, but what the script prints follows the fill."""
+    printed = [repr(rows_of(tally.runs[0].outputs)) for tally in (zeros, large)]
+    if not case.evidence.symptom.needs_audit or printed[0] == printed[1]:
+        return None
+    (again,) = case.evidence.need(*case.evidence.prepared([zeros.cell.but(repeat=TRACED_REPEAT)]))
+    if repr(rows_of(again.outputs)) != printed[0]:
+        return None
+    shown = _without_check(case, ["What the script prints follows what new memory holds."])
+    return replace(shown, at_most=Confidence.LIKELY if zeros.cured else Confidence.SUSPECTED)
 
 
 def _by_audit(case: Case, zeros: Tally, large: Tally) -> Shown | None:

@@ -60,3 +60,11 @@ x = jnp.array([0.25, 0.5, 3.0])
 wrong = jax.scipy.special.expit(x)
 print("diff", float(abs({shown}).max()))"""
     assert top(report_on_jax("It should be zero.", script)) == ("kernel-bug", confidence)
+
+
+def test_a_wrap_that_both_sides_share_is_not_the_cause(judge):
+    script = """ramp = np.arange(700.0).astype("uint8")
+print("error", abs(np.sqrt(ramp) - np.sqrt(ramp.astype(float))).max())"""
+    verdict = judge("It should be zero.", script, "error 0.0038902670393007", framework="numpy")
+    assert verdict.outcome == "reproduced"
+    assert "overflow" not in [cause.id for cause in verdict.causes]

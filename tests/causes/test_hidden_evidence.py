@@ -231,3 +231,18 @@ session, x = ort.InferenceSession(model.SerializeToString()), {"x": np.float32([
 print("diff", abs(session.run(None, x)[0] - session.run(None, x)[0]).max())"""
     text = f"# Wrong result\n\n```python\n{script}\n```\n\n```\ndiff 0.4375\n```\n\nonnxruntime 1.27.0"
     assert top(triage_report(parse_report(text), runner=runner))[0] == "unseeded-rng"
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "assert y.dtype == torch.float32, 'off by 0.25'",
+        "assert y.dtype == torch.ones(1).dtype, 'off by 0.25'",
+        "np.testing.assert_equal(y.numpy().dtype, np.float16); assert y.sum() > 9, 'off by 0.25'",
+    ],
+)
+def test_a_caught_check_that_types_decide_is_not_confidently_rounding(report, check):
+    script = (
+        f"y = torch.rand(3).half() * torch.tensor(1.1)\ntry:\n    {check}\nexcept AssertionError as e:\n    print(e)"
+    )
+    assert top(report("It is wrong.", script)) in (None, ("rounding", "suspected"))

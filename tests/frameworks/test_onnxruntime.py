@@ -133,7 +133,10 @@ def test_rows_of_very_different_size_are_judged_each_by_itself(run, node, rows, 
     assert (audited.fault and audited.fault.status) == status
 
 
-@pytest.mark.parametrize(("padding", "is_wrong"), [('auto_pad = "SAME_UPPER"', True), ("pads = [3, 3]", False)])
+@pytest.mark.parametrize(
+    ("padding", "is_wrong"),
+    [('auto_pad = "SAME_UPPER"', True), ("pads = [3, 3]", False), ('auto_pad = "VALID", pads = [1, 1]', False)],
+)
 def test_a_pooled_result_must_have_the_specified_shape(run, padding, is_wrong):
     script = f"""
 pool = session('''g (float[1, 1, 9] x) => (float[1, 1, ?] y) {{
@@ -149,3 +152,23 @@ mean = session("g (float[1, 1, 3000, 4000] x) => (float[1, 1, 1, 1] y) { y = Glo
 mean.run(None, {"x": np.full((1, 1, 3000, 4000), 201, "float32")})
 """
     assert [check.status for check in run(script, audit="values").checks] == ["stalled"]
+
+
+@pytest.mark.parametrize(
+    ("opset", "node", "status"),
+    [
+        (11, "Softmax<axis = 1>(x)", "ok"),
+        (11, "LogSoftmax(x)", "ok"),
+        (17, "LpNormalization<p = 1>(x)", "ok"),
+        (17, 'MaxPool<kernel_shape = [3, 3], strides = [2, 2], auto_pad = "SAME_LOWER">(x)', "ok"),
+        (17, 'Resize<mode = "linear", coordinate_transformation_mode = "align_corners">(x, , scales)', "unchecked"),
+    ],
+)
+def test_a_sound_kernel_is_not_held_to_a_reference_that_departs(run, opset, node, status):
+    script = f"""
+model = onnx.parser.parse_model('''<ir_version: 8, opset_import: ["": {opset}]>
+    g (float[1, 2, 6, 5] x) => (float[?, ?, ?, ?] y) <float[4] scales = {{1, 1, 1.5, 1.3}}> {{ y = {node} }}''')
+x = np.random.default_rng(0).normal(size=(1, 2, 6, 5)).astype("float32")
+ort.InferenceSession(model.SerializeToString()).run(None, {{"x": x}})
+"""
+    assert [check.status for check in run(script, audit="values").checks] == [status]

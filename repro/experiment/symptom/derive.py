@@ -40,8 +40,9 @@ def derive_symptom(report: Report, baseline: Run, audited: Callable[[], Run]) ->
             return check
     if pasted.got and not _shows_only_what_works(report, pasted, rows):
         symptom = _from_figures(report, pasted, baseline, audited)
-        if isinstance(symptom, PrintedSymptom):
-            symptom.only_on_failure = {key[0] for key in symptom.keys} <= _lines_handling_a_check(script)
+        handlers = _lines_handling_a_check(script)
+        if isinstance(symptom, PrintedSymptom) and {key[0] for key in symptom.keys} <= handlers:
+            symptom.handler_lines = frozenset(handlers)
         return symptom
     if ASSERTS.search(script):
         return FailedCheck(None, baseline, script)

@@ -37,11 +37,11 @@ def signature(rows: Rows, keys: Sequence[RowKey]) -> str:
 
 class PrintedSymptom(Symptom):
     keys: Sequence[RowKey] = ()
-    only_on_failure = False  # its rows are printed by a handler of the failed check
+    handler_lines: frozenset[int] = frozenset()  # where its rows are printed only on catching a failed check
 
     def read(self, run: Run) -> Reading:
         rows = rows_of(run.outputs)
-        if self.only_on_failure and not run.trouble and not any(key in rows for key in self.keys):
+        if self.handler_lines and not run.trouble and not any(each.line in self.handler_lines for each in run.outputs):
             return Reading(State.ABSENT, "the check passes", 0.0)
         if not all(key in rows for key in self.keys):
             return Reading(State.FAILED, run.trouble) if run.trouble else self._read_part(rows)

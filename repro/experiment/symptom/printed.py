@@ -26,6 +26,7 @@ COMPLEX = re.compile(rf"(?<![\w.])({_PART}) {{0,20}}([-+]) {{0,20}}({_PART})j(?!
 DIGEST = re.compile(
     r"(?<![\w.+/-])(?=[0-9]*[a-f])(?=[a-f]*\d)(?!\d+e\d{1,3}\b)(?:[0-9a-f]{8,32}|[0-9a-f]{64})(?![\w./-])"
 )
+NAMES_A_CHECKSUM = re.compile(r"hash|checksum|digest|fingerprint|md5|\bsha(?:\d|\b)|crc", re.IGNORECASE)
 COUNT_OF = re.compile(r"(?<![\w.])(\d{1,12}) ?(?:of|out of|/) ?(\d{1,12})(?![\w.])")
 TIMING = re.compile(r"\b(?:time|elapsed|took|speed|latency|throughput|ms|secs?|seconds)\b", re.IGNORECASE)
 GAP_WORDS = re.compile(
@@ -120,14 +121,17 @@ def _as_two_reals(found: re.Match[str]) -> str:
     return f"{real} {found[2]}{imaginary}"
 
 
-def _as_figure(digest: re.Match[str]) -> str:
-    return f"{int(digest[0][:8], 16) / 16**8:.10f}"
+def _with_checksums(line: str) -> str:
+    """Under another label, such digits name a job or a file."""
+    if not NAMES_A_CHECKSUM.search(line) and re.search(r"[A-Za-z]{2}", DIGEST.sub("", line)):
+        return line
+    return DIGEST.sub(lambda digest: f"{int(digest[0][:8], 16) / 16**8:.10f}", line)
 
 
 def _read_row(line: str, gaps: int) -> PrintedRow | None:
     if TIMING.search(line):
         return None
-    text, line = " ".join(line.split()), DIGEST.sub(_as_figure, COMPLEX.sub(_as_two_reals, line))
+    text, line = " ".join(line.split()), _with_checksums(COMPLEX.sub(_as_two_reals, line))
     line = INNERMOST_ARRAY.sub(_all_real, NAMED_VALUE.sub("bad", line))
     line = WHOLE_REFERENCE.sub(r"\g<0>.", line) if re.search(r"\d\.\d", line) else line
     count = COUNT_OF.search(line)

@@ -42,11 +42,21 @@ def as_loop(context: Context, batching: Batching, vmap: Function) -> Function:
                 return batched(*inputs, **named)
             results = [arguments[0](*_member(batching, inputs, inward, at)) for at in range(count)]
             context.acted(OPTION, "vmap")
+            if not _are_equal(batching, results[0], arguments[0](*_member(batching, inputs, inward, 0))):
+                context.features.add("state under vmap")
             return batching.mapped(lambda *members: batching.stack(members, outward), *results)
 
         return looped
 
     return transform
+
+
+def _are_equal(batching: Batching, first: Any, second: Any) -> bool:
+    try:
+        pairs = zip(batching.leaves(first), batching.leaves(second))
+        return all(bool(((one == other) | ((one != one) & (other != other))).all()) for one, other in pairs)
+    except Exception:  # a traced value cannot be asked
+        return False
 
 
 def _count(batching: Batching, values: Any, axes: Any) -> int:

@@ -23,7 +23,7 @@ def with_room(context: Context, function: Callable[..., Any]) -> Callable[..., A
 
     def call(*arguments: Any, **keywords: Any) -> Any:
         result = function(*arguments, **keywords)
-        roomy = cast_with_room(values, result)
+        roomy = cast_with_room(context, values, result)
         if roomy is None:
             return result
         context.acted(OPTION, name)
@@ -32,8 +32,8 @@ def with_room(context: Context, function: Callable[..., Any]) -> Callable[..., A
     return call
 
 
-def cast_with_room(values: Any, result: Any) -> Any:
-    """None if every value fitted. No type has room for a NaN or an inf."""
+def cast_with_room(context: Context, values: Any, result: Any) -> Any:
+    """None if every value fitted. No type has room for a NaN or an inf. The control widens the wrapped values."""
     dtype = INTEGER_TYPE.search(str(getattr(result, "dtype", "")))
     with contextlib.suppress(Exception):  # a traced value, for one, cannot be asked
         floats = _as(values, "float64")
@@ -41,7 +41,8 @@ def cast_with_room(values: Any, result: Any) -> Any:
         if not dtype or not np.isfinite([least, most]).all() or _holds(dtype[0], least, most):
             return None
         # Beyond int64, every float is a whole number.
-        return _as(values, "int64") if _holds("int64", least, most) else floats
+        wide = "int64" if _holds("int64", least, most) else "float64"
+        return _as(result if context.options[OPTION] == "control" else values, wide)
     return None
 
 

@@ -40,6 +40,10 @@ class WithoutTypeChecks(ast.NodeTransformer):
     def __init__(self, failed_line: int | None) -> None:
         self._failed_line = failed_line
 
+    def visit_Module(self, node: ast.Module) -> ast.AST:
+        """A script that catches errors does not tell which of its assertions failed."""
+        return node if any(isinstance(each, ast.ExceptHandler) for each in ast.walk(node)) else self.generic_visit(node)
+
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
         lines = {getattr(each, "lineno", node.lineno) for each in ast.walk(node)}
         is_spared = _checks_types(node.test) and self._failed_line not in lines

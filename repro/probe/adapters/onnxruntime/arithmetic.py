@@ -67,7 +67,9 @@ class Arithmetic:
 
     def with_room(self, node: Node) -> list[Any]:
         outputs = node.run()
-        roomy = cast_with_room(next(iter(node.inputs.values())), outputs[0]) if node.name == "Cast" else None
+        roomy = (
+            cast_with_room(self._context, next(iter(node.inputs.values())), outputs[0]) if node.name == "Cast" else None
+        )
         if roomy is None:
             return outputs
         self._context.acted(OPTION, node.name)

@@ -79,7 +79,8 @@ class Audit:
 
     def _layer(self, node: Node) -> list[Any]:
         outputs = node.run()
-        if WINDOWED.search(node.name) and node.specified_shape() not in (None, outputs[0].shape):
+        is_judged = WINDOWED.search(node.name) and node.feeds_the_only_output
+        if is_judged and node.specified_shape() not in (None, outputs[0].shape):
             check = {"status": "wrong", "error": 1.0, "against": "the specified shape", "wrong_in_float64": True}
             self._auditor.record(NodeCall(node, outputs[0]), "forward", check)
         elif computes_floats(node) and "sequence" not in map(type_name, [*node.inputs.values(), outputs[0]]):

@@ -123,9 +123,19 @@ class Node:
     def reference(self) -> list[Any] | None:
         return reference_outputs(self._alone(), self.inputs)
 
+    @property
+    def feeds_the_only_output(self) -> bool:
+        graph = self._model.graph
+        needed = {graph.output[0].name} if len(graph.output) == 1 else set()
+        for node in reversed(graph.node):
+            needed |= set(inputs_of(node)) if needed & set(node.output) else set()
+        return self.outputs[0] in needed
+
     def specified_shape(self) -> tuple[int, ...] | None:
         """Of the first output. None with `ceil_mode`, where ONNX's own rule has changed between its releases."""
-        if any(each.name == "ceil_mode" and each.i for each in self._proto.attribute):
+        given = {each.name: each for each in self._proto.attribute}
+        is_forbidden = "pads" in given and "auto_pad" in given and given["auto_pad"].s != b"NOTSET"
+        if is_forbidden or ("ceil_mode" in given and given["ceil_mode"].i):
             return None
         try:
             found = onnx.shape_inference.infer_shapes(self._alone(), strict_mode=True).graph.output[0].type.tensor_type
