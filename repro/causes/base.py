@@ -59,7 +59,21 @@ class Case:
         run = self.evidence.audit(self.anchor.cell)
         gap = max((reading.relative or 0 for reading in self.anchor.tally.readings), default=0)
         kept = tuple(check for check in run.checks if not _is_too_small(check, min(gap, 1), overall))
+        if any(check.odd_inputs and check.status == "wrong" for check in kept) and self._was_meant(run):
+            kept = tuple(check.model_copy(update={"odd_inputs": False}) for check in kept)
         return run.model_copy(update={"checks": kept})
+
+    def _was_meant(self, audited: Run) -> bool:
+        """Then the NaN or inf is an input like any other, and what later operators do with it counts."""
+        return not audited.fault and self.has_same_nans_in_float64(audited) and bool(self.first_cure(Role.WIDER)[0])
+
+    def has_same_nans_in_float64(self, audited: Run) -> bool:
+        """Each operator that makes a NaN or inf from finite inputs does so there too."""
+        made = {(check.operator, check.line) for check in audited.checks if check.status == "not-finite"}
+        for switch in self.evidence.switches(Role.WIDER)[:1] if made else ():
+            wide = self.evidence.audit(self.anchor.cell.plus(switch))
+            return made <= {(check.operator, check.line) for check in wide.checks if check.status == "not-finite"}
+        return False
 
     @property
     def within_rounding(self) -> bool:

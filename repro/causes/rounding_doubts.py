@@ -45,6 +45,8 @@ def doubts_of(case: Case, audited: Run, explains: bool) -> list[str]:
         doubts.append("An epsilon here depends on the type, so float64 computes another formula.")
     if case.is_not_finite and not audited.first_check("not-finite", "stalled"):
         doubts.append("No operator was seen to make the NaN or inf, so a value may have left the type's range.")
+    elif case.is_not_finite and not audited.first_check("stalled") and _nans_stay(case, audited):
+        doubts.append("The operator that makes the NaN or inf does so in float64 too, which only hides it later.")
     may_be_not_finite = case.is_not_finite or (audited.first_check("not-finite") and not case.is_noise)
     if may_be_not_finite and audited.first_check("underflow"):
         doubts.append("A value was lost to zero on the way, so the type's range may be at fault.")
@@ -66,6 +68,12 @@ def doubts_of(case: Case, audited: Run, explains: bool) -> list[str]:
     if not case.evidence.symptom.knows_right and not explains:
         doubts.append("The report does not say which result it expected.")
     return doubts
+
+
+def _nans_stay(case: Case, audited: Run) -> bool:
+    wide = wider_cure(case)[0]
+    is_plain = wide is not None and not wide.cell.switches[-1].options.get("widen_inputs")
+    return is_plain and case.has_same_nans_in_float64(audited)
 
 
 def _may_fail_on_a_type(case: Case) -> bool:

@@ -246,3 +246,9 @@ def test_a_caught_check_that_types_decide_is_not_confidently_rounding(report, ch
         f"y = torch.rand(3).half() * torch.tensor(1.1)\ntry:\n    {check}\nexcept AssertionError as e:\n    print(e)"
     )
     assert top(report("It is wrong.", script)) in (None, ("rounding", "suspected"))
+
+
+def test_an_inf_that_the_script_means_is_an_input_like_any_other(report):
+    script = """softsign = lambda x: x / (1 + x.abs()) if x.dtype == torch.float32 else x.tanh()
+print(softsign(torch.tensor([3.0, 5.0]) / torch.tensor([0.0, 2.0])))"""
+    assert top(report("The first is NaN.", script)) in (None, ("rounding", "suspected"))

@@ -37,7 +37,7 @@ def _departs(node: Any, opset: int, feeds: dict[str, Any]) -> bool:
     name = node.op_type
     given = {each.name: each.s.decode() or each.i for each in node.attribute}
     if name in ("Softmax", "LogSoftmax", "Hardmax"):  # before 13 these take all later axes as one
-        return opset < 13 and given.get("axis", 1) not in (-1, np.ndim(feeds.get(node.input[0])) - 1)
+        return opset < 13 and given.get("axis", 1) not in (-1, np.ndim(feeds.get(node.input[0], 0)) - 1)
     if name == "Resize":
         return _resize_departs(given, [feeds[each] for each in node.input[1:] if each in feeds])
     return bool(
