@@ -68,3 +68,17 @@ print("error", abs(np.sqrt(ramp) - np.sqrt(ramp.astype(float))).max())"""
     verdict = judge("It should be zero.", script, "error 0.0038902670393007", framework="numpy")
     assert verdict.outcome == "reproduced"
     assert "overflow" not in [cause.id for cause in verdict.causes]
+
+
+def test_a_cast_that_does_not_fit_on_jax(report_on_jax):
+    script = "x = jnp.array([12.0, 300.0])\nprint('error', float(abs(x.astype('uint8') - x).max()))"
+    assert top(report_on_jax("The error should be zero.", script))[0] == "overflow"
+
+
+def test_a_draw_under_vmap_is_not_confidently_the_rules_fault(report_on_jax):
+    script = """noisy = lambda row: row + maker.normal()
+maker = np.random.default_rng(0)
+batched = jax.vmap(noisy)(jnp.ones(3))
+maker = np.random.default_rng(0)
+print("diff", float(abs(batched - jnp.stack([noisy(row) for row in jnp.ones(3)])).max()))"""
+    assert top(report_on_jax("It should be zero.", script)) == ("kernel-bug", "suspected")

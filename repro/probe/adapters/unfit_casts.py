@@ -17,7 +17,7 @@ OPTION = "unfit_casts"
 
 
 def with_room(context: Context, function: Callable[..., Any]) -> Callable[..., Any]:
-    name, values = name_of(function), getattr(function, "__self__", None)
+    name, values = name_of(function).lstrip("_"), getattr(function, "__self__", None)
     if name not in CASTS or not hasattr(values, "shape"):
         return function
 

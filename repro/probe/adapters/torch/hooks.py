@@ -55,7 +55,8 @@ class Hooks:
         for layer in reversed(self._layers()):
             self._run = functools.partial(layer, proceed=self._run)
         if "either_way" in options:
-            EitherWay(context, self.modes).__enter__()
+            self._either_way = EitherWay(context, self.modes)  # PyTorch 2.5 crashes on a mode that only it holds
+            self._either_way.__enter__()
         if context.traces or context.poses_gpu or set(options) - {"poison", "same_seed"}:
             self.modes.start()
             self._hook_backward()
