@@ -33,7 +33,7 @@ DOES_NOT_FIT = re.compile(r"cannot be converted to type \S+ without overflow")
 REFUSES_INF = re.compile(r"\b(?:inf|nan|(?:non-?)?finite)", re.IGNORECASE)
 NAMES_INF = re.compile(r"\binf\b")
 DEPENDS_ON_TYPE = re.compile(
-    r"random|rng|\.view\(|bytes|buffer|itemsize|strides|iinfo|bit|astype|~|<<|>>|float", re.IGNORECASE
+    r"random|rng|\.view\(|bytes|buffer|itemsize|\.strides|as_strided|iinfo|bit|astype|~|<<|>>|float", re.IGNORECASE
 )
 
 

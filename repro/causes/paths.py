@@ -121,8 +121,12 @@ def _right_by_audit(case: Case, tried: list[Tally]) -> Tally | None:
     fault = case.audit().fault if changed and case.anchor.steady else None
     for tally in changed if fault else ():
         audited = case.evidence.audit(tally.cell)
-        checked = {(check.operator, check.phase) for check in audited.checks if check.status == "ok"}
-        if fault and not audited.fault and (fault.operator, fault.phase) in checked:
+        # Two paths that err about alike can fall on either side of the bound.
+        right = [
+            check for check in audited.checks if fault and check.status == "ok" and check.error * ALIKE < fault.error
+        ]
+        checked = {(check.operator, check.phase, check.dtype) for check in right}
+        if fault and not audited.fault and (fault.operator, fault.phase, fault.dtype) in checked:
             return case.evidence.reread(tally, State.ABSENT)
     return None
 

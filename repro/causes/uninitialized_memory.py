@@ -92,11 +92,23 @@ def _by_audit(case: Case, zeros: Tally, large: Tally) -> Shown | None:
         if case.anchor.steady and _varies_after_all(case, zeros.cell):
             doubt = f"{results} But runs with zeros differ from each other too, so that may be chance."
             return blame(check, doubt, at_most=Confidence.SUSPECTED)
+        if _may_read_elsewhere(case, zeros):
+            doubt = "Zeros do not mend it and float64 does, so a kernel may be reading outside its input."
+            return blame(
+                check, f"The result follows what new memory holds. {results}", doubt, at_most=Confidence.SUSPECTED
+            )
     sentences = [f"The result follows what new memory holds. {results}"]
     if check:
         unwritten = f"{describe(check)} keeps what its buffer held before."
         sentences.append(unwritten if check.status == "unwritten" else describe_fault(check))
     return blame(check, *sentences) if check else _without_check(case, sentences)
+
+
+def _may_read_elsewhere(case: Case, zeros: Tally) -> bool:
+    if not zeros.persists or not case.anchor.steady or ASKS_FOR_UNWRITTEN.search(case.evidence.report.script or ""):
+        return False
+    wide = case.evidence.test(case.anchor, case.evidence.switches(Role.WIDER)[:1])
+    return any(tally.cured for tally in wide) and not case.first_cure(Role.BACKEND)[0]
 
 
 def _only_the_audit_differs(case: Case, zeros: Tally, large: Tally) -> bool:

@@ -9,6 +9,7 @@ from repro.intake.report import Claim
 from repro.intake.syntax import dotted_name, nodes_of, parse
 
 MIN_PHRASE_CHARACTERS = 5
+MIN_LABEL_CHARACTERS = 3  # of a quotation that stands by itself
 
 _SPAN = re.compile(r"`([^`\n]{1,300})`")
 _PLACEHOLDER = re.compile(r"%[-+ #.\d]{0,12}[a-z]|\{[^{}]{0,40}\}")
@@ -26,7 +27,8 @@ def quoted_claims(sentences: list[str], tree: ast.Module, known: list[Claim]) ->
         words = _SPAN.sub("", _WITH_CODE.sub(lambda found: "" if _is_in(found[1], tree) else found[0], sentence))
         if _CONDITION.search(words) or prose.outcome_of(words) or prose.is_guess(words):
             continue
-        spans = [span for span in _SPAN.finditer(sentence) if _is_printed(span[1], phrases)]
+        telling = [each for each in phrases if len(each) >= MIN_PHRASE_CHARACTERS or not re.search(r"\w", words)]
+        spans = [span for span in _SPAN.finditer(sentence) if _is_printed(span[1], telling)]
         for span, clause in zip(spans, _clauses(sentence, spans), strict=False):
             if (text := span[1].strip()) not in seen:
                 seen.add(text)
@@ -78,5 +80,5 @@ def _printed_phrases(tree: ast.Module) -> list[str]:
         for part in (argument.values if isinstance(argument, ast.JoinedStr) else [argument])
     )
     texts = (piece.strip() for part in parts for piece in _PLACEHOLDER.split(_literal(part)))
-    phrases = dict.fromkeys(text for text in texts if len(text) >= MIN_PHRASE_CHARACTERS)
+    phrases = dict.fromkeys(text for text in texts if len(text) >= MIN_LABEL_CHARACTERS)
     return list(phrases)[: outputs.MAX_PRINTED_LABELS]

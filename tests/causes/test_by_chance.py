@@ -57,3 +57,13 @@ def test_a_fused_product_is_not_confidently_a_fault_of_the_graph(report):
 def test_a_fault_far_beyond_what_chance_gives_stands(report, shown):
     script = FUSED.format(compiled="y", shown=shown).replace("1e6", "3")
     assert top(report("The compiled one is wrong.", script))[0] == "graph-optimization"
+
+
+def test_a_path_that_errs_nearly_as_much_is_no_cure(report):
+    script = """torch.manual_seed(3)
+x, w = (torch.rand(1, 8, 20, 50) * 13).half(), (torch.rand(8, 2, 12, 80) - 2).half()
+exact = F.conv_transpose2d(x.float(), w.float(), padding=12)
+print("largest gap", (F.conv_transpose2d(x, w, padding=12) - exact).abs().max().item())"""
+    verdict = report("The gap is too large.", script)
+    assert verdict.outcome == "reproduced"
+    assert top(verdict) not in (("layout", "confirmed"), ("backend", "confirmed"))

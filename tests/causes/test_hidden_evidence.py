@@ -252,3 +252,9 @@ def test_an_inf_that_the_script_means_is_an_input_like_any_other(report):
     script = """softsign = lambda x: x / (1 + x.abs()) if x.dtype == torch.float32 else x.tanh()
 print(softsign(torch.tensor([3.0, 5.0]) / torch.tensor([0.0, 2.0])))"""
     assert top(report("The first is NaN.", script)) in (None, ("rounding", "suspected"))
+
+
+def test_an_eight_bit_float_that_joins_no_promotion(report, torch_probe):
+    script = "torch.ones(2).to(torch.float8_e5m2) * torch.ones(2).half()"
+    verdict = report("It raises.", script, f"RuntimeError: {torch_probe(script).raised.message}")
+    assert top(verdict) == ("unsupported-dtype", "confirmed")

@@ -35,6 +35,10 @@ def _kind(value: Any) -> str:
     return found[0] if found else ""
 
 
+def _has_eight_bits(value: Any) -> bool:
+    return _kind(value) == "float" and "float8" in str(value.dtype)
+
+
 def _cast(value: Any, name: str, like: Any = None) -> Any:
     if hasattr(value, "astype"):
         return value.astype(name if like is None else like.dtype)
@@ -51,6 +55,10 @@ def _casts(arguments: tuple[Any, ...]) -> Iterator[list[Any]]:
     for like in [each for each in arguments if _kind(each) == "complex"][:1] if floats else ():
         with contextlib.suppress(Exception):
             yield [_cast(each, "complex64", like) if _kind(each) == "float" else each for each in arguments]
+    if any(map(_has_eight_bits, floats)):  # such a type is only for storage, and joins no promotion
+        like = next((each for each in floats if not _has_eight_bits(each)), None)
+        with contextlib.suppress(Exception):
+            yield [_cast(each, "float32", like) if _has_eight_bits(each) else each for each in arguments]
     for whole in floats:
         with contextlib.suppress(Exception):
             if (whole == whole.round()).all():
