@@ -215,3 +215,31 @@ def test_library_functions_are_set_against_scipy(run, call, operator):
     audited = run(f"from jax.scipy import linalg, signal, special\n{call}", audit="values")
     assert not audited.trouble, audited.raised
     assert next((check.operator for check in audited.checks if check.wrong_in_float64), None) == operator
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "jnp.convolve(small, small), jnp.trapezoid(small), jnp.trapezoid(small > 5), jnp.sin(small)",
+        "jnp.reciprocal(jnp.arange(1, 4)), jnp.sin(jnp.array([2**31 - 1])), stats.norm.pdf(small, small[::-1], 100)",
+        "jnp.percentile(x[:8], 50, method='nearest')",
+        "jnp.percentile(x[:11], np.float32([10, 30, 60, 70, 90]), method='lower')",
+        "jnp.linspace(0, 10, 4, True, False, jnp.float16)",
+        "jnp.power(np.float32([-np.inf, 4]), 0.5)",
+        "signal.welch(x, nperseg=16)",
+        "special.hyp1f1(-1.0, np.float32([-1, 2]), 1.0), stats.bernoulli.ppf(np.float32([0, 0.9]), 0.3)",
+    ],
+)
+def test_another_convention_than_numpys_is_no_fault(run, call):
+    script = """
+from jax.scipy import signal, special, stats
+x, small = np.random.RandomState(0).randn(64).astype("float32"), np.uint8([200, 100, 3, 250])
+"""
+    audited = run(script + call, audit="values")
+    assert not audited.trouble, audited.raised
+    assert "wrong" not in {check.status for check in audited.checks}
+
+
+def test_a_wrong_formula_is_still_found_on_integers(run):
+    planted = "import jax.scipy.special as special\nspecial.expit = lambda x: 1 / (1.01 + jnp.exp(-x))\n"
+    assert run(planted + "special.expit(jnp.arange(3))", audit="values").fault.wrong_in_float64

@@ -105,3 +105,25 @@ def test_a_blas_variable_is_measured(runner):
     cell = Cell(switches=(OLD_BLAS_KERNEL,), measure=OLD_BLAS_KERNEL.measures)
     state = run_cell(runner, report_of("", "numpy"), cell).trace.state
     assert "nehalem" in state[OLD_BLAS_KERNEL.measures].lower()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "np.cumsum(x, 0, None, x)",
+        "np.quantile(x, np.float32([0.1, 0.3, 0.6, 0.7, 0.9]), method='higher')",
+        "np.sinc(np.arange(1, 9, dtype='float32'))",
+        "np.log(np.conj(-np.ones(2, 'complex64')))",
+        "np.complex64([complex(1, np.inf)]) + 1",
+        "z = (x + 1j * x[::-1]).astype('complex64'); z * z.conj()",
+        "np.remainder(x * 1e9, 16777217)",
+        "np.remainder.outer(np.float32([0.5, 1, 2]), 0.1)",
+        "np.polyfit(x + 100, abs(x), 3)",
+        "m = np.matrix(x[:9].reshape(3, 3)); m * m; m ** 2",
+    ],
+)
+def test_the_audit_replays_the_call_that_was_made_and_blames_no_last_bit(run, call):
+    audited = run(f"x = np.random.RandomState(0).randn(11).astype('float32')\n{call}", audit="values")
+    assert audited.checks
+    assert not audited.trouble, audited.raised
+    assert "wrong" not in {check.status for check in audited.checks}

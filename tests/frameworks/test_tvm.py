@@ -112,3 +112,27 @@ def test_an_operator_that_refuses_float64_is_widened_by_its_kernel(run):
     call = "op.nn.group_norm(x, y, y, num_groups=1, channel_axis=1, axes=[2, 3])"
     trace = run(one_operator(call, IMAGE, "np.ones(2, 'float32')"), {"widen": "float64"}).trace
     assert (list(trace.acted["widen"]), trace.missed) == (["group_norm"], ())
+
+
+@pytest.mark.parametrize(
+    ("call", "arrays"),
+    [
+        ("op.matmul(x, x, 'int32')", ["np.float32([[1.5, 2.5], [3.5, 4.5]])"]),
+        ("op.nn.conv2d(x, y, out_dtype='int32')", [IMAGE, IMAGE]),
+        ("op.nn.avg_pool2d(x, 2, 1, 2)", [IMAGE]),
+        ("op.clip(x, 1.0, -1.0)", [IMAGE]),
+        ("op.floor_divide(x, y)", ["np.float32([0.5, 1, 2])", "np.float32([0.1] * 3)"]),
+        ("op.floor_mod(x, y)", ["[0.5, 1, 2]", "[0.1] * 3"]),
+        ("op.power(x, y)", ["np.float32([-np.inf, 4])", "np.float32([0.5])"]),
+    ],
+)
+def test_another_convention_than_numpys_is_no_fault(run, call, arrays):
+    audited = run(one_operator(call, *arrays), audit="values")
+    assert not audited.trouble, audited.raised
+    assert not audited.fault
+
+
+def test_an_operator_with_a_constant_is_checked_on_a_release_without_relax_constant(probe):
+    script = one_operator("op.maximum(x, relax.const(0.0))", "np.float32([1, np.nan])")
+    script = PRELUDE + script.replace("TensorStructInfo", "TensorType")
+    assert probe(script, audit="values", framework="tvm", version="0.27.0.post1").fault.operator == "maximum"

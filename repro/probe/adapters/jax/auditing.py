@@ -15,6 +15,8 @@ from ...audit.call import Call, widened
 from ...audit.references import ELEMENTWISE
 from ...context import Context, script_lines
 from ...formats import FORMATS, Array, largest_magnitude
+from ..numpy.calls import QUANTILES
+from ..numpy.complex_parts import within_modulus
 from ..whole_graphs import graph_fault, narrowest
 from .derivatives import DifferentiatedCall, has_a_slope, modes_of
 from .library import LibraryFunction
@@ -39,7 +41,7 @@ from .programs import (
     x64,
 )
 
-NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power", "logistic": "sigmoid"}
+NUMPY_NAMES = {"sub": "subtract", "mul": "multiply", "div": "divide", "logistic": "sigmoid"}
 NUMPY_NAMES.update({name: "arc" + name[1:] for name in ("acos", "acosh", "asin", "asinh", "atan", "atanh")})
 SCIPY_NAMES = {
     **{name: name for name in ("digamma", "polygamma", "zeta", "erf", "erfc")},
@@ -90,7 +92,9 @@ class PrimitiveCall(Call):
         if not wide:
             return [as_reals(bind(self._equation, [each.astype(name) for each, name in zip(given, self._types)])[0])]
         with x64(True):
-            return [self._as_flushed(as_reals(bind_wide(self._equation, given)[0]))]
+            truth = self._as_flushed(as_reals(bind_wide(self._equation, given)[0]))
+        is_complex_product = self._equation.primitive.name in ("mul", "div") and self._types[0].startswith("complex")
+        return [within_modulus(truth, self.outputs[0], self.working_type) if is_complex_product else truth]
 
     def reference(self, inputs: Sequence[Array]) -> Array | None:
         name, given = self._equation.primitive.name, self._equation.params
@@ -100,6 +104,8 @@ class PrimitiveCall(Call):
             truth = inputs[0].sum(tuple(given["axes"]))
         elif name == "dot_general" and not given["dimension_numbers"][1][0]:
             truth = np.tensordot(inputs[0], inputs[1], given["dimension_numbers"][0])
+        elif name == "pow":  # `np.power` takes a square root for 0.5, which differs at -inf
+            truth = np.float_power(*inputs)
         elif NUMPY_NAMES.get(name, name) in ELEMENTWISE:
             truth = ELEMENTWISE[NUMPY_NAMES.get(name, name)](*inputs)
         else:
@@ -229,7 +235,7 @@ class Audit:
             one_by_one = None if program.effects else evaluate(program, inputs, layer)
         if one_by_one is None:
             self._auditor.record(Call("jit", [], []), "forward", {"status": "unchecked"})
-        elif not _is_one_primitive(program):
+        elif not _is_one_primitive(program) and self._within not in QUANTILES:  # a last bit may pick another element
             self._check_whole(compiled, [to_numpy(each) if is_concrete(each) else None for each in one_by_one])
 
     def _check_whole(self, compiled: list[Any], one_by_one: list[Any]) -> None:

@@ -16,7 +16,8 @@ import numpy as np
 
 from ...audit.bounds import error_scale, errors
 from ...audit.call import Call
-from ...formats import FORMATS, Array, largest_magnitude
+from ...formats import FORMATS, Array, largest_magnitude, round_to
+from ..numpy.calls import is_stepped_quantile
 from .programs import as_reals, real_type_name, to_numpy, x64
 
 # Elsewhere JAX departs from NumPy on purpose: in indices out of bounds, in cut-offs, and in the signs of factors.
@@ -63,6 +64,20 @@ def _namesakes(module: str) -> dict[int, tuple[str, str, str]]:
     return found
 
 
+def _on_floats(function: Function, dtype: str) -> Function:
+    """`function`, with its arrays of integers rounded to `dtype` and held in float64."""
+
+    def promoted(value: Any) -> Any:
+        is_whole = isinstance(value, np.ndarray) and value.dtype.kind in "iub"
+        return round_to(value.astype(np.float64), dtype).astype(np.float64) if is_whole else value
+
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        named = {name: value if name == "where" else promoted(value) for name, value in keywords.items()}
+        return function(*map(promoted, arguments), **named)
+
+    return call
+
+
 class LibraryFunction:
     def __init__(self, function: Function, module: str, path: str, name: str) -> None:
         self.name = name
@@ -78,14 +93,24 @@ class LibraryFunction:
 
     def fault(self, arguments: tuple[Any, ...], keywords: dict[str, Any], result: Any) -> tuple[Call, Any] | None:
         """Only a result that is wrong in float64 too. Lost digits and range are for the primitives' checks."""
+        fault = None
         with contextlib.suppress(Exception), np.errstate(all="ignore"):
-            return self._fault(arguments, keywords, result)
-        return None
+            namesake = self._namesake()
+            fault = self._fault(namesake, arguments, keywords, result)
+            # JAX mostly makes floats of integers first, where NumPy wraps them or computes in float16. Either is right.
+            if fault and any(each.dtype.kind in "iub" for each in fault[0].inputs):
+                fault = self._fault(_on_floats(namesake, fault[0].working_type), arguments, keywords, result)
+        return fault
 
     def _namesake(self) -> Any:
         module: Any = importlib.import_module(self._module)
         if self._path == "bessel_jn":  # every order up to v
             return lambda z, *, v, **_: np.stack([module.jv(order, z) for order in range(v + 1)])
+        # A NaN is no opinion.
+        if self._path == "hyp1f1":  # JAX documents another convention at the poles of the series
+            return lambda a, b, x: np.where((b <= 0) & (b == np.rint(b)), np.nan, module.hyp1f1(a, b, x))
+        if self._path == "bernoulli.ppf":  # at 0, SciPy gives the number before the support
+            return lambda q, p: np.where(q == 0, np.nan, module.bernoulli.ppf(q, p))
         namesake = functools.reduce(getattr, self._path.split("."), module)
         return lambda *given, **named: namesake(*given, **{key: named[key] for key in named if key not in TUNING})
 
@@ -93,13 +118,26 @@ class LibraryFunction:
         """A spectrum comes after its times and frequencies."""
         return result[-1] if self._module == SIGNALS and isinstance(result, tuple) else result
 
-    def _fault(self, arguments: tuple[Any, ...], keywords: dict[str, Any], result: Any) -> tuple[Call, Any] | None:
+    def _has_no_one_answer(self, keywords: dict[str, Any], leaves: list[Any]) -> bool:
+        words = [each for each in leaves if isinstance(each, str)]
+        names_a_type = any(isinstance(each, (type, np.dtype)) for each in leaves) or not FORMATS.keys().isdisjoint(
+            words
+        )
+        asks_for_less = "dtype" in keywords or any(
+            keywords.get(name, least) < least for name, least in DEFAULT_LIMITS.items()
+        )
+        is_unwritten = self._path == "pad" and "empty" in words
+        return names_a_type or asks_for_less or is_unwritten or is_stepped_quantile(self._path, words)
+
+    def _fault(
+        self, namesake: Function, arguments: tuple[Any, ...], keywords: dict[str, Any], result: Any
+    ) -> tuple[Call, Any] | None:
         leaves, tree = jax.tree_util.tree_flatten((arguments, keywords))
         places = [at for at, each in enumerate(leaves) if isinstance(each, (jax.Array, np.ndarray, np.generic, float))]
         result = self._main_part(result)
-        if any(keywords.get(name, least) < least for name, least in DEFAULT_LIMITS.items()):
+        if self._has_no_one_answer(keywords, leaves):
             return None
-        if "dtype" in keywords or isinstance(result, jax.core.Tracer) or real_type_name(result) not in FORMATS:
+        if isinstance(result, jax.core.Tracer) or real_type_name(result) not in FORMATS:
             return None
         arrays = [to_numpy(leaves[at]) for at in places]
         is_complex = any(each.dtype.kind == "c" for each in arrays)
@@ -114,7 +152,7 @@ class LibraryFunction:
             positional, named = tree.unflatten([given.get(at, leaf) for at, leaf in enumerate(leaves)])
             return as_reals(np.asarray(self._main_part(function(*positional, **named)))).astype(np.float64)
 
-        exact = functools.partial(through, self._namesake())
+        exact = functools.partial(through, namesake)
         truth, got = exact(wide), as_reals(result)
         # The libraries may differ on what to give outside a function's domain.
         if not np.isfinite(truth).any() or (truth.shape != got.shape and self._module != SIGNALS):

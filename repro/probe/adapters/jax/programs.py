@@ -10,6 +10,7 @@ import jax.experimental
 import numpy as np
 
 from ...formats import FORMATS, Array
+from ..numpy.complex_parts import joined
 
 x64 = jax.enable_x64 if hasattr(jax, "enable_x64") else jax.experimental.enable_x64
 
@@ -57,7 +58,7 @@ def as_reals(value: Any) -> Array:
 
 
 def from_reals(values: Array, dtype: str) -> Array:
-    return np.asarray(values[..., 0] + 1j * values[..., 1] if dtype.startswith("complex") else values)
+    return joined(values) if dtype.startswith("complex") else np.asarray(values)
 
 
 def operator_name(equation: Any) -> str:

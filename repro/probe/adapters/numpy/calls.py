@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from typing import Any, Callable
+from typing import Any, Callable, Iterable
 
 import numpy as np
 
@@ -32,6 +32,11 @@ EXACT_UFUNCS = frozenset(
     """equal not_equal less less_equal greater greater_equal isnan isinf isfinite signbit nextafter spacing logical_and
     logical_or logical_xor logical_not""".split()  # noqa: SIM905
 )
+QUANTILES = frozenset(["quantile", "percentile", "nanquantile", "nanpercentile"])
+# These pick elements, so the last bit of a quantile's position decides the result.
+STEPPED_METHODS = frozenset(
+    "lower higher midpoint nearest inverted_cdf averaged_inverted_cdf closest_observation".split()  # noqa: SIM905
+)
 UFUNC_METHODS = ("reduce", "accumulate", "outer", "reduceat")
 PLAIN_ARRAYS = (np.ndarray, np.generic)
 NUMBERS = (*PLAIN_ARRAYS, float, int, complex, list, tuple)
@@ -58,6 +63,10 @@ def name_of(function: object) -> str:
 def type_name(values: Any) -> str:
     """The engine knows no float wider than float64."""
     return "float64" if values.dtype.kind == "f" and values.dtype.itemsize > 8 else str(values.dtype.name)
+
+
+def is_stepped_quantile(name: str, arguments: Iterable[object]) -> bool:
+    return name in QUANTILES and any(isinstance(each, str) and each in STEPPED_METHODS for each in arguments)
 
 
 def arrays_in(value: object) -> list[Any]:

@@ -22,6 +22,7 @@ from .operators import operator_calls
 from .tensors import is_array, leaves, values_of
 
 MAX_RUNS_PER_KERNEL = 3
+FLOORS_A_QUOTIENT = re.compile("floor_(?:divide|mod)")  # whose last bit decides the result
 
 
 class KernelCall(SummingCall):
@@ -35,6 +36,7 @@ class KernelCall(SummingCall):
         super().__init__(kernels.operator(name), inputs, [each.dtype.name for each in inputs])
         self._kernels, self._name, self._before, self._result = kernels, name, before, written[-1]
         self.outputs, self.output_dtypes = [output], [output.dtype.name]
+        self.may_differ = bool(FLOORS_A_QUOTIENT.search(self.operator))
         if self.operator.startswith("conv") and len(inputs) > 1:
             self.terms = inputs[1].size // len(inputs[1])
 

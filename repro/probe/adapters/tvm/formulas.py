@@ -11,8 +11,8 @@ from ...audit import references as textbook
 from ...formats import Array
 
 Formula = Callable[..., Any]
-SAME_IN_NUMPY = """maximum minimum floor_divide sign where equal not_equal less less_equal greater greater_equal
-    isnan isinf isfinite matmul clip tril triu"""
+SAME_IN_NUMPY = """maximum minimum sign where equal not_equal less less_equal greater greater_equal
+    isnan isinf isfinite tril triu"""
 COMBINE = {"add": np.add, "mul": np.multiply, "max": np.maximum, "min": np.minimum}
 
 
@@ -30,6 +30,30 @@ def _plain(function: Formula) -> Formula:
     return lambda _, *inputs: function(*inputs)
 
 
+def _require_floats(dtype: Any) -> None:
+    """With an integer type for its result, an operator truncates each of its terms."""
+    _require("int" not in str(dtype) and "bool" not in str(dtype))
+
+
+def _product(given: Any, left: Array, right: Array) -> Any:
+    _require_floats(given.out_dtype)
+    return np.matmul(left, right)
+
+
+def _clip(_: Any, data: Array, low: float, high: float) -> Any:
+    _require(low <= high)  # or either may win
+    return np.clip(data, low, high)
+
+
+def _floored(function: Formula) -> Formula:
+    """TVM floors the rounded quotient and numpy the exact one. They part where it rounds to a whole number."""
+
+    def floored(_: Any, left: Array, right: Array) -> Any:
+        return np.ma.masked_where(np.floor(left / right) != np.floor_divide(left, right), function(left, right))
+
+    return floored
+
+
 def _reduction(function: Formula) -> Formula:
     return lambda given, data: function(data, axis=_whole(given.axis), keepdims=bool(given.keepdims))
 
@@ -44,7 +68,7 @@ def _position(function: Formula) -> Formula:
 
 def _running(function: Formula, first: int) -> Formula:
     def running(given: Any, data: Array) -> Any:
-        _require("int" not in str(given.dtype))
+        _require_floats(given.dtype)
         axis = _whole(given.axis)
         totals = np.moveaxis(function(data, axis), axis or 0, 0)
         if given.exclusive:
@@ -90,6 +114,7 @@ def _even_padding(given: Any, layout: Any) -> Any:
 
 def _convolution(given: Any, data: Array, weight: Array) -> Any:
     _require(str(given.kernel_layout) in ("OIW", "OIHW", "OIDHW"))
+    _require_floats(given.out_dtype)
     padding = _even_padding(given, given.data_layout)
     return textbook.convolution(data, weight, _whole(given.strides), padding, _whole(given.dilation), int(given.groups))
 
@@ -98,6 +123,7 @@ def _pool(kind: str) -> Formula:
     def pool(given: Any, data: Array) -> Any:
         _require(not given.ceil_mode and set(_whole(given.dilation)) == {1})
         sizes = (_whole(given.pool_size), _whole(given.strides), _even_padding(given, given.layout))
+        _require(all(pad < size for pad, size in zip(sizes[2], sizes[0])))  # or a window may hold no element
         return textbook.pooling(data, kind, *sizes, counts_padding=bool(given.count_include_pad))
 
     return pool
@@ -124,7 +150,11 @@ FORMULAS: dict[str, Formula] = {
     "argmin": _position(np.argmin),
     "cumsum": _running(np.cumsum, 0),
     "cumprod": _running(np.cumprod, 1),
-    "floor_mod": _plain(np.mod),
+    "matmul": _product,
+    "clip": _clip,
+    "power": _plain(np.float_power),  # `np.power` takes a square root for 0.5, which differs at -inf
+    "floor_divide": _floored(np.floor_divide),
+    "floor_mod": _floored(np.mod),
     "erf": _plain(np.vectorize(math.erf, otypes=[float])),
     "gather_elements": lambda given, data, indices: data[_places(indices, given.axis)],
     "scatter_elements": _scatter,

@@ -47,13 +47,14 @@ class OperatorCall(Call):
             return None
         values = dict(zip(self._variables, inputs))
         arguments = [values[each] if isinstance(each, tvm.relax.Var) else _constant(each) for each in self._call.args]
-        return np.asarray(FORMULAS[self.operator](self._call.attrs, *arguments))
+        result: Array = np.asanyarray(FORMULAS[self.operator](self._call.attrs, *arguments))  # it may be masked
+        return result
 
 
 def _constant(expression: Any) -> Any:
-    if isinstance(expression, tvm.relax.Constant):
-        return widened(values_of(expression.data))
-    return getattr(expression.value, "value", expression.value)
+    """A tensor or a number. Releases without `relax.Constant` hold either as `value`."""
+    held = expression.data if hasattr(expression, "data") else expression.value
+    return widened(values_of(held)) if hasattr(held, "numpy") else getattr(held, "value", held)
 
 
 def operator_calls(graph: Source, name: str, arguments: Sequence[Array]) -> Iterator[OperatorCall]:
