@@ -227,6 +227,7 @@ def test_library_functions_are_set_against_scipy(run, call, operator):
         "jnp.linspace(0, 10, 4, True, False, jnp.float16)",
         "jnp.power(np.float32([-np.inf, 4]), 0.5)",
         "signal.welch(x, nperseg=16)",
+        "stats.multivariate_normal.logpdf(x[:2], x[2:4], np.float32([[2, 1], [0, 3]]))",
         "special.hyp1f1(-1.0, np.float32([-1, 2]), 1.0), stats.bernoulli.ppf(np.float32([0, 0.9]), 0.3)",
     ],
 )

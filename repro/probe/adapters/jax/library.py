@@ -78,6 +78,10 @@ def _on_floats(function: Function, dtype: str) -> Function:
     return call
 
 
+def _is_asymmetric(values: Array) -> bool:
+    return values.ndim == 2 and values.shape[0] == values.shape[1] and not np.allclose(values, values.T)
+
+
 class LibraryFunction:
     def __init__(self, function: Function, module: str, path: str, name: str) -> None:
         self.name = name
@@ -127,6 +131,8 @@ class LibraryFunction:
             keywords.get(name, least) < least for name, least in DEFAULT_LIMITS.items()
         )
         is_unwritten = self._path == "pad" and "empty" in words
+        if self._path.startswith("multivariate_normal") and any(_is_asymmetric(np.asarray(each)) for each in leaves):
+            return True  # each library reads its own part of such a covariance
         return names_a_type or asks_for_less or is_unwritten or is_stepped_quantile(self._path, words)
 
     def _fault(
