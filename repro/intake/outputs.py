@@ -67,7 +67,10 @@ _SENTENCE_OPENING = re.compile(
     r"compared (?:to|with)|"
     r"per the|according to)\b"
 )
-_COMPLAINT = re.compile(r" (?:returns|gives|yields) \S+, (?:but )?(?:expected|should|instead|not) |^[\w ]+ should be ")
+_COMPLAINT = re.compile(
+    r" (?:returns|gives|yields) \S+, (?:but )?(?:expected|should|instead|not) |^[\w ]+ should be |"
+    r"^[\w .]{1,200} should [a-z]+ [^:=]{1,200}\.$"
+)
 _CJK = re.compile("[\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af]")
 REMARK = re.compile(r"\s(?:<-{1,9}|<={2,9}|<<<+|\u2190|\u2014|#+|//)\s?(.*)$")
 

@@ -20,7 +20,7 @@ _INTERMITTENT = re.compile(
     r"run)\b.{0,40}\bdiffer)|有时|偶尔|每次.{0,12}不"
 )
 _CHANGE = re.compile(
-    r"(?i)\b(?:differ|chang|var(?:y|ies|ia)|(?:ir)?reproduc[ia]b|repeatab|(?:non-?|in|un)?determinis|seed|"
+    r"(?i)\b(?:differ|chang|var(?:y|ies|ia(?!n[ct]|ble))|(?:ir)?reproduc[ia]b|repeatab|(?:non-?|in|un)?determinis|seed|"
     r"(?:in)?consisten|(?:un)?stab|identical|same\b|flicker|fluctuat|move|drift|jump|run[ -]to[ -]run)|每次|不一[致样]"
 )
 _DENIED = re.compile(r"(?i)(?:\bnot|n't|\bno) (?:an? |just )?(?:flaky|intermittent|non-?determinis)\w*")

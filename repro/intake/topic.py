@@ -136,7 +136,7 @@ _REFUSAL = re.compile(
 )
 _ABOUT_RESULTS = re.compile(
     r"(?i)\b(?:differ\w*|accuracy|results?|outputs?|gradients?|loss|values?|top-?[15]|(?-i:mAP)|bleu|perplexity|predictions?|"
-    r"round\w*|precision)\b"
+    r"logits|round\w*|precision)\b"
 )
 _SURPRISE = re.compile(
     r"(?i)\b(?:differ\w*|should|unexpected\w*|instead of|too (?:large|big|small|high|low)|drifts?|depends? on|"
