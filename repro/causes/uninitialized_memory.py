@@ -59,7 +59,7 @@ def _with_fills(case: Case, fills: list[Switch]) -> Judgement:
     # Only the compared values differ, which plain repeats do not record: they may differ in any two runs.
     if zeros.signatures & large.signatures and not _compares_alike_again(case, zeros):
         return Excluded("the result still varies when new memory is always zero")
-    if zeros.persists and (plain := _cured_by_layout(case, cells[1])):
+    if zeros.persists and not large.cured and (plain := _cured_by_layout(case, cells[1])):
         return Excluded(f"still wrong in zeroed memory, and right in dirty memory with {plain.label}")
     wrong = sum(reading.state in (State.SHOWS, State.OTHER) for reading in large.readings)
     if wrong < count and zeros.signatures & large.signatures:

@@ -258,3 +258,12 @@ def test_an_eight_bit_float_that_joins_no_promotion(report, torch_probe):
     script = "torch.ones(2).to(torch.float8_e5m2) * torch.ones(2).half()"
     verdict = report("It raises.", script, f"RuntimeError: {torch_probe(script).raised.message}")
     assert top(verdict) == ("unsupported-dtype", "confirmed")
+
+
+def test_garbage_that_outweighs_every_pass_is_not_cured_by_a_layout(report):
+    script = """torch.manual_seed(0)
+for _ in range(4):
+    rows = torch.randint(0, 90, (500, 1)).expand(-1, 3)
+    print(torch.empty(100, 3).scatter_reduce_(0, rows, torch.rand(500, 3), "mean", include_self=False).max().item())"""
+    verdict = report("The values change from run to run.", script, "0.91\n1.0\n0.99\n2.75")
+    assert top(verdict)[0] == "uninitialized-memory"

@@ -284,3 +284,10 @@ def test_a_list_of_the_wrong_elements_may_go_with_the_fault():
 )
 def test_imaginary_parts_and_checksums_are_figures(line, values):
     assert split_rows(line)[0].values == values
+
+
+@pytest.mark.parametrize(
+    ("line", "excess"), [("4 different tables in 20 runs", 3), ("1 distinct grid over 9 calls", 0)]
+)
+def test_one_result_in_many_runs_is_what_is_wanted(line, excess):
+    assert split_rows(line)[0].values == (excess,)

@@ -35,7 +35,11 @@ GAP_WORDS = re.compile(
 )
 SIZE_WORDS = re.compile(r"value|scale|ref|magnitude|size|tol|loss|output|result|expected|actual", re.IGNORECASE)
 COUNT_WORDS = re.compile(r"\b(?:bad|wrong|fail|corrupt|broken|incorrect|missing|duplicat)", re.IGNORECASE)
-DISTINCT = re.compile(r"\b(?:distinct|unique) (?:results|outputs|answers|sums|hashes|gradients|losses)", re.IGNORECASE)
+DISTINCT = re.compile(
+    r"\b(?:distinct|unique) (?:results|outputs|answers|sums|hashes|gradients|losses)|"
+    r"\b(?:distinct|unique|different) \w+ (?:in|over|from) +(?:runs|calls|repeats|tries)",
+    re.IGNORECASE,
+)
 GOOD_WORDS = re.compile(r"\b(?:ok|correct|right|match|agree|equal|identical|passed|counted|kept)", re.IGNORECASE)
 FAULT_WORDS = re.compile(rf"{COUNT_WORDS.pattern}|{GAP_WORDS.pattern}", re.IGNORECASE)
 BREAK = re.compile(r"[,;|(]|\b(?:in|at|of|for|with|among|after)\b(?!.*[:=])")
