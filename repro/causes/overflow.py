@@ -16,7 +16,8 @@ from repro.verdict import CauseId, Confidence, State
 
 ID = CauseId.OVERFLOW
 EXPLANATION = (
-    "A value, possibly one inside the operator, is too large or too small for its type and becomes inf, NaN or zero. "
+    "A value, possibly one inside the operator, is too large or too small for its type: a float becomes inf, "
+    "NaN or zero, and an integer wraps around. "
     "More range cures it; more digits alone would not."
 )
 WORKAROUND = "Run the operator in a wider type, or rescale its input."
